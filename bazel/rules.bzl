@@ -1,0 +1,41 @@
+"""The C++ rules that every Revenant package uses."""
+
+load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+
+def revenant_library(name, copts = [], **kwargs):
+    """A library whose headers are included as "revenant/PACKAGE/FILE".
+
+    Args:
+      name: The target's name.
+      copts: Compiler flags, added to the common ones.
+      **kwargs: Passed to cc_library.
+    """
+    cc_library(
+        name = name,
+        # Hidden symbols let several plug-ins, each with its own Revenant, share a process.
+        copts = ["-fvisibility=hidden", "-fvisibility-inlines-hidden"] + copts,
+        include_prefix = "revenant",
+        linkstatic = True,
+        strip_include_prefix = "/",
+        **kwargs
+    )
+
+def revenant_test(name, srcs = None, deps = [], size = "medium", **kwargs):
+    """A GoogleTest binary.
+
+    Args:
+      name: The target's name.
+      srcs: The sources; NAME.cc by default.
+      deps: Libraries, besides GoogleTest.
+      size: Bazel's test size.
+      **kwargs: Passed to cc_test.
+    """
+    cc_test(
+        name = name,
+        size = size,
+        srcs = srcs or [name + ".cc"],
+        # Test bodies compile three times as fast unoptimised; the code under test stays optimised.
+        copts = ["-O0", "-U_FORTIFY_SOURCE"],
+        deps = deps + ["@googletest//:gtest_main"],
+        **kwargs
+    )
