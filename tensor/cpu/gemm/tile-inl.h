@@ -1,0 +1,201 @@
+// The innermost kernel of a matrix product: a tile of results that stays in registers.
+
+// Highway includes this once per target.
+#if defined(REVENANT_TENSOR_CPU_GEMM_TILE_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef REVENANT_TENSOR_CPU_GEMM_TILE_INL_H_
+#undef REVENANT_TENSOR_CPU_GEMM_TILE_INL_H_
+#else
+#define REVENANT_TENSOR_CPU_GEMM_TILE_INL_H_
+#endif
+
+#include <array>
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+
+#include "revenant/tensor/cpu/gemm/gemm.h"
+#include "revenant/tensor/cpu/simd/math-inl.h"
+#include "revenant/tensor/cpu/simd/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace revenant::cpu::HWY_NAMESPACE {
+
+inline constexpr int kMaxTileRows = HWY_REGISTERS >= 32 ? 8 : 6;
+inline constexpr int kMaxTileVectors = 8;
+
+// The widest tile of that height whose sums and operands fit in registers.
+constexpr int tile_vectors(int64_t rows) {
+  if (rows == 1) return kMaxTileVectors;
+  if (HWY_REGISTERS >= 32) return rows <= 6 ? 4 : 3;
+  if (rows == 2) return 4;
+  return rows <= 4 ? 3 : 2;
+}
+
+// A stack of tiles that share their columns.
+template <typename Weight>
+struct Tiles {
+  const float* a;
+  int64_t a_row_stride;
+  int64_t a_step;
+  // The vector for row k of strip v is at b + k * b_step + v * b_strip_stride.
+  const Weight* b;
+  int64_t b_step;
+  int64_t b_strip_stride;
+  const float* scales;
+  int64_t depth;
+  int64_t count;
+  // How many lanes of the last vector exist in C.
+  int64_t last_lanes;
+  GemmOutput<float> c;
+};
+
+HWY_INLINE Floats load_weights(const float* from) { return hn::LoadU(kFloats, from); }
+
+HWY_INLINE Floats load_weights(const hwy::bfloat16_t* from) {
+  return hn::PromoteTo(kFloats, hn::LoadU(hn::Rebind<hwy::bfloat16_t, FloatTag>(), from));
+}
+
+HWY_INLINE Floats load_weights(const int8_t* from) {
+  const auto narrow = hn::LoadU(hn::Rebind<int8_t, FloatTag>(), from);
+  return hn::ConvertTo(kFloats, hn::PromoteTo(hn::RebindToSigned<FloatTag>(), narrow));
+}
+
+template <int kRows, int kVectors>
+class Tile {
+ public:
+  HWY_INLINE Tile() {
+    REVENANT_UNROLL
+    for (Floats& sum : sums_) sum = hn::Zero(kFloats);
+  }
+
+  // Adds the outer product of one column of A and one row of B.
+  template <typename Weight>
+  HWY_INLINE void multiply_add(const float* a, int64_t a_stride, const Weight* b,
+                               int64_t b_stride) {
+    Floats weights[kVectors];
+    REVENANT_UNROLL
+    for (int v = 0; v < kVectors; ++v) weights[v] = load_weights(b + v * b_stride);
+    REVENANT_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      const Floats value = hn::Set(kFloats, a[r * a_stride]);
+      REVENANT_UNROLL
+      for (int v = 0; v < kVectors; ++v) at(r, v) = hn::MulAdd(value, weights[v], at(r, v));
+    }
+  }
+
+  HWY_INLINE void add(const Tile& other) {
+    REVENANT_UNROLL
+    for (int i = 0; i < kSize; ++i) sums_[i] = hn::Add(sums_[i], other.sums_[i]);
+  }
+
+  HWY_INLINE void scale(const float* scales) {
+    REVENANT_UNROLL
+    for (int i = 0; i < kSize; ++i) {
+      sums_[i] = hn::Mul(sums_[i], hn::LoadU(kFloats, scales + i % kVectors * kFloatLanes));
+    }
+  }
+
+  // Adds a matrix; with a row stride of zero, a bias.
+  HWY_INLINE void add(const float* from, int64_t row_stride, int64_t last_lanes) {
+    REVENANT_UNROLL
+    for (int r = 0; r < kRows; ++r, from += row_stride) {
+      REVENANT_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        at(r, v) = hn::Add(at(r, v), load_up_to(from + v * kFloatLanes, lanes(v, last_lanes)));
+      }
+    }
+  }
+
+  HWY_INLINE void rectify() {
+    REVENANT_UNROLL
+    for (Floats& sum : sums_) sum = relu(kFloats, sum);
+  }
+
+  HWY_INLINE void store(float* to, int64_t row_stride, int64_t last_lanes) {
+    REVENANT_UNROLL
+    for (int r = 0; r < kRows; ++r, to += row_stride) {
+      REVENANT_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        store_up_to(at(r, v), to + v * kFloatLanes, lanes(v, last_lanes));
+      }
+    }
+  }
+
+ private:
+  static constexpr int kSize = kRows * kVectors;
+
+  static HWY_INLINE int64_t lanes(int vector, int64_t last_lanes) {
+    return vector == kVectors - 1 ? last_lanes : kFloatLanes;
+  }
+  HWY_INLINE Floats& at(int row, int vector) { return sums_[row * kVectors + vector]; }
+
+  Floats sums_[kSize];
+};
+
+template <int kRows, int kVectors, typename Weight>
+HWY_INLINE Tile<kRows, kVectors> multiply_tile(const Tiles<Weight>& tiles, const float* a) {
+  // Small tiles keep several sets of sums, since each must wait for its previous addition.
+  constexpr int kSize = kRows * kVectors;
+  constexpr int kSets = kSize <= 2 ? 4 : (kSize <= 5 ? 2 : 1);
+  Tile<kRows, kVectors> sets[kSets];
+  const Weight* b = tiles.b;
+  int64_t left = tiles.depth;
+  for (; left >= kSets; left -= kSets) {
+    REVENANT_UNROLL
+    for (int s = 0; s < kSets; ++s, a += tiles.a_step, b += tiles.b_step) {
+      sets[s].multiply_add(a, tiles.a_row_stride, b, tiles.b_strip_stride);
+    }
+  }
+  if constexpr (kSets > 1) {
+    for (; left > 0; --left, a += tiles.a_step, b += tiles.b_step) {
+      sets[0].multiply_add(a, tiles.a_row_stride, b, tiles.b_strip_stride);
+    }
+    if constexpr (kSets == 4) {
+      sets[0].add(sets[2]);
+      sets[1].add(sets[3]);
+    }
+    sets[0].add(sets[1]);
+  }
+  return sets[0];
+}
+
+// Computes the tiles. Of the activations, it applies only relu.
+template <int kRows, int kVectors, typename Weight>
+HWY_NOINLINE void multiply_tiles(const Tiles<Weight>& tiles) {
+  const GemmOutput<float>& c = tiles.c;
+  for (int64_t row = 0; row < tiles.count * kRows; row += kRows) {
+    auto tile = multiply_tile<kRows, kVectors>(tiles, tiles.a + row * tiles.a_row_stride);
+    if constexpr (std::is_same_v<Weight, int8_t>) tile.scale(tiles.scales);
+    if (c.bias) tile.add(c.bias, 0, tiles.last_lanes);
+    if (c.addend) {
+      tile.add(c.addend + row * c.addend_row_stride, c.addend_row_stride, tiles.last_lanes);
+    }
+    if (c.activation == GemmActivation::kRelu) tile.rectify();
+    tile.store(c.data + row * c.row_stride, c.row_stride, tiles.last_lanes);
+  }
+}
+
+template <typename Weight>
+using TileKernel = void (*)(const Tiles<Weight>&);
+
+template <typename Weight, int... kIndex>
+constexpr auto make_tile_kernels(std::integer_sequence<int, kIndex...> /*indices*/) {
+  return std::array<TileKernel<Weight>, sizeof...(kIndex)>{
+      &multiply_tiles<kIndex / kMaxTileVectors + 1,
+                      HWY_MIN(kIndex % kMaxTileVectors + 1,
+                              tile_vectors(kIndex / kMaxTileVectors + 1)),
+                      Weight>...};
+}
+
+// The kernel for tiles of that size; `vectors` is at most tile_vectors(rows).
+template <typename Weight>
+HWY_INLINE TileKernel<Weight> tile_kernel(int64_t rows, int64_t vectors) {
+  static constexpr auto kKernels =
+      make_tile_kernels<Weight>(std::make_integer_sequence<int, kMaxTileRows * kMaxTileVectors>());
+  return kKernels[(rows - 1) * kMaxTileVectors + vectors - 1];
+}
+
+}  // namespace revenant::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
