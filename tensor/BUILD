@@ -1,5 +1,37 @@
 load("//bazel:rules.bzl", "revenant_library")
 
+package(default_visibility = ["//:internal"])
+
+# Tensors and their functions, joined to the CPU backend.
+revenant_library(
+    name = "tensor",
+    srcs = ["default_backend.cc"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":core",
+        "//tensor/cpu:backend",
+    ],
+    # The core calls into this target, against the order in which linkers search.
+    alwayslink = True,
+)
+
+# Everything that does not depend on a backend.
+revenant_library(
+    name = "core",
+    srcs = glob(
+        ["**/*.cc"],
+        exclude = [
+            "default_backend.cc",
+            "thread_pool.cc",
+        ],
+    ),
+    hdrs = glob(
+        ["**/*.h"],
+        exclude = ["thread_pool.h"],
+    ),
+    deps = ["@abseil-cpp//absl/container:inlined_vector"],
+)
+
 revenant_library(
     name = "thread_pool",
     srcs = ["thread_pool.cc"],

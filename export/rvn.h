@@ -1,0 +1,31 @@
+// The .rvn file; docs/format.md specifies it.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <span>
+
+#include "revenant/graph/program.h"
+
+namespace revenant {
+
+struct SaveOptions {
+  // If false, only constants are written, and the program takes its weights after loading.
+  bool weights = true;
+};
+
+// Writes `program`. Atomic, and the same program always gives the same bytes.
+void save(const Program& program, const std::filesystem::path& path, const SaveOptions& options = {});
+
+struct LoadOptions {
+  // If false, the weights are fake, and their bytes are neither read nor checked.
+  bool weights = true;
+};
+
+// Maps the file and checks its checksums. The weights are views of the mapping.
+Program load(const std::filesystem::path& path, const LoadOptions& options = {});
+
+// The same from memory, which must outlive the program unless a Model has been made from it.
+Program load(std::span<const std::byte> bytes, const LoadOptions& options = {});
+
+}  // namespace revenant

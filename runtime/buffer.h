@@ -1,0 +1,55 @@
+// The arguments and result of a real-time step.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <ranges>
+#include <span>
+#include <string_view>
+#include <type_traits>
+
+#include "revenant/tensor/dtype.h"
+
+namespace revenant {
+
+// Row-major elements in host memory that you own. Converts from a vector, an array or a span.
+template <typename Void>
+struct BasicBuffer {
+  BasicBuffer() = default;
+  BasicBuffer(Void* first, size_t elements, DType type) : data(first), count(elements), dtype(type) {}
+  template <typename T>
+  BasicBuffer(T* first, size_t elements)
+      : data(first), count(elements), dtype(dtype_of<std::remove_const_t<T>>()) {}
+  template <std::ranges::contiguous_range Range>
+  BasicBuffer(Range&& range) : BasicBuffer(std::ranges::data(range), std::ranges::size(range)) {}
+
+  Void* data = nullptr;
+  size_t count = 0;
+  DType dtype = kFloat32;
+};
+using InputBuffer = BasicBuffer<const void>;
+using OutputBuffer = BasicBuffer<void>;
+
+// Buffers in the program's order: a braced list, or any contiguous range of them.
+template <typename Buffer>
+class BufferList : public std::span<const Buffer> {
+ public:
+  using std::span<const Buffer>::span;
+  BufferList(std::initializer_list<Buffer> list) : std::span<const Buffer>(list.begin(), list.size()) {}
+};
+
+// How a step ended. Anything but kOk leaves the state as it was.
+enum class Status : uint8_t {
+  kOk,
+  kNotPrepared,  // prepare() has not been called.
+  kBadBuffers,   // A wrong number of buffers, a wrong dtype, or an output that is too small.
+  kBadSize,      // The inputs' sizes are not ones that were prepared for.
+  kBadValue,     // Such as an index out of range, or another value of an input that was fixed.
+  kBadStream,    // A stream that is not open, or is listed twice.
+  kFailed,       // The device failed, or memory or a budget ran out.
+};
+
+std::string_view to_string(Status status);
+
+}  // namespace revenant

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include "revenant/graph/program.h"
+#include "revenant/runtime/budget.h"
+#include "revenant/tensor/weight_precision.h"
+
+namespace revenant {
+
+class ThreadPool;
+
+struct ModelOptions {
+  WeightPrecision precision = WeightPrecision::kFloat32;
+  // Threads for large ops. You own the pool, and keep it alive. Without one, no thread is used.
+  ThreadPool* pool = nullptr;
+  // How many plans the model keeps for reuse. A session keeps its own alive regardless.
+  size_t max_plans = 8;
+  Budget budget = {};
+};
+
+// A program made ready to run: its own copy of the weights, and a plan for each signature met so
+// far. Cheap to copy. Any number of sessions, on any threads, share one.
+class Model {
+ public:
+  // Throws if weights are missing, or the program's device is not there or lacks an op.
+  explicit Model(Program program, const ModelOptions& options = {});
+
+  const Program& program() const;
+
+ private:
+  friend struct ModelAccess;
+  struct Body;
+  std::shared_ptr<Body> body_;
+};
+
+}  // namespace revenant

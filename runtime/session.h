@@ -1,0 +1,88 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "revenant/runtime/buffer.h"
+#include "revenant/runtime/model.h"
+
+namespace revenant {
+
+// What step() will be given for one input.
+class InputSpec {
+ public:
+  // Its sizes. One may be a symbol with a maximum, such as Dim("time", {.max = 512}); a step then
+  // takes any size in the symbol's range, which it tells from the buffer's length.
+  InputSpec(Shape sizes) : sizes_(std::move(sizes)) {}
+  InputSpec(std::initializer_list<Dim> sizes) : sizes_(sizes) {}
+  // An example. If its values decide a branch or a shape, as a sample rate may, they are fixed too.
+  InputSpec(const Tensor& example) : sizes_(example.sizes()), example_(example) {}
+
+  const Shape& sizes() const { return sizes_; }
+  const Tensor& example() const { return example_; }
+
+ private:
+  Shape sizes_;
+  Tensor example_;
+};
+
+// One call of a plan.
+struct CallInfo {
+  std::string op;      // Such as "conv+relu".
+  std::string origin;  // The module path or node that it came from.
+  std::string result;  // Such as "float32[1, 16, 33]".
+  int64_t flops = 0;
+  double seconds = 0;  // Summed over the steps taken while profiling.
+};
+
+// What a session runs.
+struct PlanInfo {
+  std::vector<CallInfo> calls;
+  int64_t arena_bytes = 0;
+  int64_t state_bytes = 0;
+  // Whether a step is free of allocation. It is not where sizes or loops depend on data.
+  bool is_real_time = false;
+};
+
+// One stream through a model: its state, and the memory to step it. One thread at a time.
+class Session {
+ public:
+  explicit Session(Model model);
+  ~Session();
+  Session(Session&&) noexcept;
+  Session& operator=(Session&&) noexcept;
+
+  // Checks the inputs, which are in the program's order, plans if their signature is new, runs once,
+  // and carries the state forward. Allocates its results. After an error the state is as it was.
+  Tensors run(const Tensors& inputs);
+
+  // Plans and allocates for step(). With no argument, for the sizes that the program declares.
+  // Throws if a step could not be free of allocation.
+  void prepare(const std::vector<InputSpec>& inputs = {});
+  // Runs once on your buffers, and carries the state forward. On the CPU, with no thread pool, a
+  // step that succeeds does not allocate, lock or make a system call.
+  [[nodiscard]] Status step(BufferList<InputBuffer> inputs,
+                            BufferList<OutputBuffer> outputs) noexcept;
+  // The sizes of an output of the last step; after prepare(), the largest that it can have.
+  std::span<const int64_t> output_sizes(size_t output) const;
+  // Returns the state to its initial value. Real-time, like step().
+  void reset() noexcept;
+
+  // A copy of the state. One that starts as zeros of unknown size is left out until that is known.
+  NamedTensors state() const;
+  // Replaces the named states.
+  void set_state(const NamedTensors& state);
+
+  // The plan in use, after prepare() or run().
+  PlanInfo plan_info() const;
+  // While on, every call is timed, which plan_info() reports.
+  void set_profiling(bool on);
+
+ private:
+  struct Body;
+  std::unique_ptr<Body> body_;
+};
+
+}  // namespace revenant

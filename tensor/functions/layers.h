@@ -1,0 +1,66 @@
+// What layers compute, as functions: torch.nn.functional.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "revenant/tensor/tensor.h"
+
+namespace revenant {
+
+// The matrix product, with vectors and broadcast batches.
+Tensor matmul(const Tensor& a, const Tensor& b);
+// x times the transpose of `weight`, plus `bias`.
+Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias = {});
+
+// One value for every spatial axis, or one for each.
+class PerAxis {
+ public:
+  PerAxis() = default;
+  PerAxis(int64_t all) : values_{all} {}
+  PerAxis(std::initializer_list<int64_t> each) : values_(each) {}
+
+  bool empty() const { return values_.empty(); }
+  // One value for each of `axes`. Throws if there is another number of them.
+  std::vector<int64_t> expand(size_t axes) const;
+
+ private:
+  std::vector<int64_t> values_;
+};
+
+struct ConvOptions {
+  PerAxis stride = 1;
+  PerAxis padding = 0;
+  PerAxis output_padding = 0;  // Only for a transposed convolution.
+  PerAxis dilation = 1;
+  int64_t groups = 1;
+};
+
+// Over 1 to 3 spatial axes, as many as `weight` has. x may lack its batch axis.
+Tensor conv(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
+            const ConvOptions& options = {});
+Tensor conv_transpose(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
+                      const ConvOptions& options = {});
+
+struct PoolOptions {
+  PerAxis stride = {};  // The kernel size by default.
+  PerAxis padding = 0;
+  PerAxis dilation = 1;  // Only for max pooling.
+  bool ceil_mode = false;
+  bool count_include_pad = true;  // Only for average pooling.
+};
+
+// Over the last 1 to 3 axes, one for each size in `kernel`. x may lack its batch axis.
+Tensor max_pool(const Tensor& x, const std::vector<int64_t>& kernel,
+                const PoolOptions& options = {});
+Tensor avg_pool(const Tensor& x, const std::vector<int64_t>& kernel,
+                const PoolOptions& options = {});
+
+// Normalises over the last axes, whose sizes are `normalized_shape`.
+Tensor layer_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& weight = {},
+                  const Tensor& bias = {}, double eps = 1e-5);
+// Normalises each channel on axis 1 by its running statistics.
+Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var,
+                  const Tensor& weight = {}, const Tensor& bias = {}, double eps = 1e-5);
+
+}  // namespace revenant

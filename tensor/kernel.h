@@ -1,0 +1,161 @@
+// What a backend's kernels look like. Internal.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+
+#include "revenant/tensor/device.h"
+#include "revenant/tensor/op.h"
+#include "revenant/tensor/weight_precision.h"
+
+namespace revenant {
+
+class ThreadPool;
+namespace ops {
+struct Recurrent;
+}
+
+// A tensor as a kernel sees it. Strides count elements, and may be zero or negative.
+struct View {
+  void* data = nullptr;  // The first element.
+  std::span<const int64_t> sizes = {};
+  std::span<const int64_t> strides = {};
+  DType dtype = kFloat32;
+  bool present = false;  // False for an optional operand that is left out.
+  // In `prepare`, where the tensor lies: its storage's identity (0 if not yet known) and offset.
+  uint64_t storage_id = 0;
+  int64_t offset = 0;
+
+  size_t rank() const { return sizes.size(); }
+  int64_t numel() const;
+  bool is_contiguous() const;
+  template <typename T>
+  T* as() const {
+    return static_cast<T*>(data);
+  }
+};
+
+// The operands or results of a call. Past the end, every view is absent.
+class Views {
+ public:
+  Views() = default;
+  Views(std::span<const View> views) : views_(views) {}
+
+  size_t size() const { return views_.size(); }
+  const View& operator[](size_t index) const { return index < size() ? views_[index] : kAbsent; }
+  auto begin() const { return views_.begin(); }
+  auto end() const { return views_.end(); }
+
+ private:
+  static constexpr View kAbsent{};
+  std::span<const View> views_;
+};
+
+// Lets the plans of one program share packed weights. An entry lives while a kernel holds it.
+class PackCache {
+ public:
+  // What `pack` made earlier for the same `format` and constants, or what it makes now.
+  std::shared_ptr<const void> get(std::string_view format, std::span<const View> constants,
+                                  const std::function<std::shared_ptr<const void>()>& pack);
+
+ private:
+  std::mutex mutex_;
+  std::map<std::string, std::weak_ptr<const void>> entries_;
+};
+
+// Applied to result 0 before it is stored.
+enum class FusedActivation : uint8_t { kNone, kRelu, kSigmoid, kTanh };
+
+// What `prepare` sees. Nothing in it outlives that call, so a kernel copies what it keeps.
+struct KernelRequest {
+  // `data` is set only for constants, which may be packed. Eager calls have none.
+  Views operands;
+  Views results;
+  Device device;
+  // `run` may get smaller sizes than these, down to zero, with strides to match. Ranks stay, an
+  // operand that is broadcast here stays so, and so does one that had to be contiguous.
+  bool resizable = false;
+  FusedActivation activation = FusedActivation::kNone;  // Only where KernelSet::fuses said so.
+  WeightPrecision precision = WeightPrecision::kFloat32;
+  int threads = 1;  // The size of the pool that `run` may get.
+  PackCache* pack_cache = nullptr;
+
+  // pack(), or an earlier plan's result for the same `format` and constants.
+  template <typename T, typename Pack>
+  std::shared_ptr<const T> packed(std::string_view format, std::span<const View> constants,
+                                  const Pack& pack) const {
+    const auto make = [&] { return std::shared_ptr<const void>(std::make_shared<T>(pack())); };
+    return std::static_pointer_cast<const T>(pack_cache ? pack_cache->get(format, constants, make)
+                                                        : make());
+  }
+};
+
+// What `run` sees. Results overlap no operand. Host operands are contiguous, in host memory.
+struct KernelCall {
+  Views operands;
+  Views results;
+  std::byte* scratch = nullptr;  // On the device, aligned to 64 bytes.
+  ThreadPool* pool = nullptr;
+};
+
+// One op, prepared for its shapes and constants. Immutable, so any threads may share it.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+
+  // Does not allocate, lock or make a system call. Throws only for a bad value, such as an index
+  // out of range. Never called when every result is empty.
+  virtual void run(const KernelCall& call) const = 0;
+  virtual size_t scratch_bytes() const { return 0; }
+  // False for a constant that the kernel has packed, which the plan then need not keep.
+  virtual bool reads_operand(size_t /*index*/) const { return true; }
+};
+
+// Which operands and results may have any strides; the others are made contiguous first.
+// Bit i stands for index i, and bit 31 for all from 31 on.
+struct StrideSupport {
+  static constexpr uint32_t kAll = UINT32_MAX;
+
+  uint32_t operands = 0;
+  uint32_t results = 0;
+
+  bool operand(size_t index) const { return (operands >> (index < 31 ? index : 31) & 1) != 0; }
+  bool result(size_t index) const { return (results >> (index < 31 ? index : 31) & 1) != 0; }
+};
+
+// Where a recurrent module's parameters lie in one storage, in elements.
+struct FlatLayout {
+  Ints offsets;
+  int64_t size = 0;
+
+  // One after another, each aligned to 64 bytes.
+  static FlatLayout dense(std::span<const TensorMeta> parameters);
+};
+
+// A backend's kernels. ops::Cast must take any strides on both sides: it makes every move.
+class KernelSet {
+ public:
+  virtual ~KernelSet() = default;
+
+  // May allocate and pack. Throws kUnsupported for what the backend lacks.
+  virtual std::unique_ptr<Kernel> prepare(const Op& op, const KernelRequest& request) const = 0;
+  virtual StrideSupport stride_support(const Op& op) const = 0;
+  // Why the backend cannot run `op`, or "" if it can. Asked when a program is loaded.
+  virtual std::string lacks(const Op& /*op*/) const { return ""; }
+  // Whether ops::Fused runs here, and float32 MatMul, Linear and Conv take a FusedActivation.
+  virtual bool fuses() const { return false; }
+  // `parameters` are those that are present, in the op's operand order.
+  virtual FlatLayout flat_layout(const ops::Recurrent& /*op*/,
+                                 std::span<const TensorMeta> parameters, Device /*device*/) const {
+    return FlatLayout::dense(parameters);
+  }
+};
+
+// The kernels that run on `device`'s memory. Throws if there are none.
+const KernelSet& kernels_for(Device device);
+
+}  // namespace revenant

@@ -1,0 +1,71 @@
+// Ops that pick elements by index. Indices are int64 or int32; a negative one counts from the end,
+// and one out of range is an error that gives its value. Each matches ONNX's op of the same name.
+#pragma once
+
+#include "revenant/tensor/op.h"
+
+namespace revenant::ops {
+
+// (x, indices): x with `axis` replaced by the axes of `indices`.
+struct Gather {
+  static constexpr std::string_view kName = "gather";
+  static constexpr Signature kSignature{2, 2};
+  int64_t axis = 0;
+  bool refuse_negative = false;  // As PyTorch's embedding and index_select do.
+
+  void fields(FieldVisitor& visit) {
+    visit("axis", axis);
+    visit("refuse_negative", refuse_negative);
+  }
+  Metas infer(Operands in) const;
+};
+
+// (x, indices): one element per index; PyTorch's gather.
+struct GatherElements {
+  static constexpr std::string_view kName = "gather_elements";
+  static constexpr Signature kSignature{2, 2};
+  int64_t axis = 0;
+
+  void fields(FieldVisitor& visit) { visit("axis", axis); }
+  Metas infer(Operands in) const;
+};
+
+// (x, indices): one slice per row of coordinates.
+struct GatherND {
+  static constexpr std::string_view kName = "gather_nd";
+  static constexpr Signature kSignature{2, 2};
+  int64_t batch_dims = 0;
+
+  void fields(FieldVisitor& visit) { visit("batch_dims", batch_dims); }
+  Metas infer(Operands in) const;
+};
+
+// How an update meets the element that is there. With kReplace, the last of equal indices wins.
+enum class ScatterReduction : uint8_t { kReplace, kAdd, kMul, kMax, kMin };
+EnumNames enum_names(ScatterReduction);
+
+// (x, indices, updates): a copy of x with one update per index; PyTorch's scatter.
+struct ScatterElements {
+  static constexpr std::string_view kName = "scatter_elements";
+  static constexpr Signature kSignature{3, 3};
+  int64_t axis = 0;
+  ScatterReduction reduction = ScatterReduction::kReplace;
+
+  void fields(FieldVisitor& visit) {
+    visit("axis", axis);
+    visit("reduction", reduction);
+  }
+  Metas infer(Operands in) const;
+};
+
+// (x, indices, updates): a copy of x with one slice updated per row of coordinates.
+struct ScatterND {
+  static constexpr std::string_view kName = "scatter_nd";
+  static constexpr Signature kSignature{3, 3};
+  ScatterReduction reduction = ScatterReduction::kReplace;
+
+  void fields(FieldVisitor& visit) { visit("reduction", reduction); }
+  Metas infer(Operands in) const;
+};
+
+}  // namespace revenant::ops

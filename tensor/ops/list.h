@@ -1,0 +1,48 @@
+// The one list of ops, from which files are read and each backend's table is built.
+#pragma once
+
+#include <span>
+
+#include "revenant/tensor/kernel.h"
+#include "revenant/tensor/ops/elementwise.h"
+#include "revenant/tensor/ops/indexing.h"
+#include "revenant/tensor/ops/linear_algebra.h"
+#include "revenant/tensor/ops/movement.h"
+#include "revenant/tensor/ops/normalization.h"
+#include "revenant/tensor/ops/recurrent.h"
+#include "revenant/tensor/ops/reductions.h"
+#include "revenant/tensor/ops/sizes.h"
+#include "revenant/tensor/ops/views.h"
+#include "revenant/tensor/ops/windows.h"
+
+namespace revenant::ops {
+
+template <OpStruct... Structs>
+struct List {};
+
+using All = List<Identity, Reshape, Flatten, Permute, Slice, Expand, Squeeze, Unsqueeze, Split,
+                 Unfold, Copy, Assign, Full, Concat, SliceScatter, Tile, Pad, Sizes, ShapeOf, Arange,
+                 Cast, Unary, Binary, Where, Fused, Reduce, ArgReduce, CumSum, Softmax, TopK, Gather,
+                 GatherElements, GatherND, ScatterElements, ScatterND, MatMul, Linear, Conv,
+                 ConvTranspose, Pool, LayerNorm, BatchNorm, Recurrent>;
+
+// The type of every op in the list.
+std::span<const OpType* const> all_types();
+
+template <typename T>
+concept NeedsKernel =
+    !T::kSignature.is_view && !T::kSignature.is_meta_only && !requires { &T::moves; };
+
+// Calls `visitor` with the op's struct, if it is one that needs a kernel. A backend whose visitor
+// lacks an overload does not compile.
+template <typename Visitor, typename... Structs>
+void visit_kernel_op(const Op& op, const Visitor& visitor, List<Structs...> /*list*/) {
+  const auto try_struct = [&]<typename T>(const T* found) {
+    if constexpr (NeedsKernel<T>) {
+      if (found != nullptr) visitor(*found);
+    }
+  };
+  (try_struct(op.as<Structs>()), ...);
+}
+
+}  // namespace revenant::ops
