@@ -1,0 +1,105 @@
+// Convolution and pooling of any rank, seen as having three spatial axes.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include "revenant/tensor/kernel.h"
+#include "revenant/tensor/ops/windows.h"
+
+namespace revenant::cpu {
+
+// For a positive divisor.
+constexpr int64_t divide_down(int64_t a, int64_t b) {
+  return b == 1 ? a : a / b - (a % b < 0 ? 1 : 0);
+}
+constexpr int64_t divide_up(int64_t a, int64_t b) { return -divide_down(-a, b); }
+
+// From `first` up to but not including `end`, which is never less.
+struct IndexRange {
+  int64_t first;
+  int64_t end;
+
+  int64_t size() const { return end - first; }
+};
+
+// The i below `count` for which origin + i * step lies in [0, limit).
+inline IndexRange steps_inside(int64_t origin, int64_t step, int64_t count, int64_t limit) {
+  const int64_t first = origin >= 0 ? 0 : std::min(divide_up(-origin, step), count);
+  return {first, std::clamp(divide_up(limit - origin, step), first, count)};
+}
+
+// Output o and tap k meet input o * stride + k * dilation - pad. In a transposed convolution,
+// input i and tap k meet output i * stride + k * dilation - pad.
+struct WindowAxis {
+  int64_t in = 1;
+  int64_t out = 1;
+  int64_t taps = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t pad = 0;
+  // Strides in memory.
+  int64_t x_step = 0;
+  int64_t y_step = 0;
+  int64_t w_step = 0;
+
+  int64_t origin(int64_t position) const { return position * stride - pad; }
+  // The taps of an output that meet the input, not its padding.
+  IndexRange taps_inside(int64_t o) const { return steps_inside(origin(o), dilation, taps, in); }
+};
+
+// Outermost first. Axes that the op lacks come first, with sizes of 1.
+using WindowAxes = std::array<WindowAxis, 3>;
+
+// Calls visit(i, j, k) over three ranges.
+template <typename Visit>
+void for_each_index(const std::array<IndexRange, 3>& ranges, const Visit& visit) {
+  for (int64_t i = ranges[0].first; i < ranges[0].end; ++i) {
+    for (int64_t j = ranges[1].first; j < ranges[1].end; ++j) {
+      for (int64_t k = ranges[2].first; k < ranges[2].end; ++k) visit(std::array{i, j, k});
+    }
+  }
+}
+
+// Every value of one size, such as &WindowAxis::out.
+inline std::array<IndexRange, 3> all_of(const WindowAxes& axes, int64_t WindowAxis::* size) {
+  return {{{0, axes[0].*size}, {0, axes[1].*size}, {0, axes[2].*size}}};
+}
+
+// The product of one size over the axes.
+inline int64_t volume(const WindowAxes& axes, int64_t WindowAxis::* size) {
+  return axes[0].*size * axes[1].*size * axes[2].*size;
+}
+
+// The offset of an index, by one stride, such as &WindowAxis::y_step.
+inline int64_t offset_of(const WindowAxes& axes, int64_t WindowAxis::* step,
+                         const std::array<int64_t, 3>& index) {
+  return index[0] * axes[0].*step + index[1] * axes[1].*step + index[2] * axes[2].*step;
+}
+
+// The sizes and strides of a convolution from x to y with weights w. It holds no pointer.
+struct ConvGeometry {
+  int64_t batch = 0;
+  int64_t groups = 1;
+  // Per group.
+  int64_t in_channels = 0;
+  int64_t out_channels = 0;
+  WindowAxes axes;
+  int64_t x_item = 0;
+  int64_t x_channel = 0;
+  int64_t y_item = 0;
+  int64_t y_channel = 0;
+  int64_t w_group = 0;
+  int64_t w_in_channel = 0;
+  int64_t w_out_channel = 0;
+  // Where the first elements lie in their tensors.
+  int64_t x_first = 0;
+  int64_t y_first = 0;
+  int64_t w_first = 0;
+};
+
+ConvGeometry geometry_of(const ops::Conv& op, Views operands, const View& y);
+ConvGeometry geometry_of(const ops::ConvTranspose& op, Views operands, const View& y);
+
+}  // namespace revenant::cpu
