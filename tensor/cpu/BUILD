@@ -7,7 +7,6 @@ revenant_library(
     name = "backend",
     srcs = [
         "backend.cc",
-        "missing_kernels.cc",
     ],
     hdrs = ["backend.h"],
     deps = [
@@ -17,6 +16,8 @@ revenant_library(
         ":kernels",
         ":reduce",
         "//tensor:core",
+        "//tensor/cpu/gemm:prepare",
+        "//tensor/cpu/recurrent",
     ],
 )
 

@@ -31,6 +31,12 @@ template <>
 constexpr StrideSupport kStrides<ops::Conv>{0b1, kAll};
 template <>
 constexpr StrideSupport kStrides<ops::ConvTranspose>{0b1, kAll};
+template <>
+constexpr StrideSupport kStrides<ops::MatMul>{kAll, 0};
+template <>
+constexpr StrideSupport kStrides<ops::Linear>{0b11, 0};
+template <>
+constexpr StrideSupport kStrides<ops::Recurrent>{0b1111, kAll};
 
 class CpuKernels final : public KernelSet {
  public:

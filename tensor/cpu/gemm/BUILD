@@ -18,6 +18,29 @@ revenant_library(
     ],
     deps = [
         "//tensor/cpu/simd",
+        "@abseil-cpp//absl/functional:function_ref",
         "@highway//:hwy",
+    ],
+)
+
+revenant_library(
+    name = "request",
+    hdrs = ["request.h"],
+    deps = [
+        ":gemm",
+        "//tensor:core",
+    ],
+)
+
+# The kernels of MatMul and Linear.
+revenant_library(
+    name = "prepare",
+    srcs = ["prepare.cc"],
+    deps = [
+        ":gemm",
+        ":request",
+        "//tensor:core",
+        "//tensor:thread_pool",
+        "//tensor/cpu:kernels",
     ],
 )

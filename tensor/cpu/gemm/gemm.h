@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <memory>
 
+#include "absl/functional/function_ref.h"
+
 namespace revenant::cpu {
 
 // A matrix in memory. Strides count elements, and may be anything.
@@ -74,7 +76,7 @@ struct PackedView {
   int64_t bytes_per_column = 0;
   PackedFormat format = PackedFormat::kFloat32;
 
-  // `count` columns, starting at `first`, which is a multiple of kColumnAlignment.
+  // `count` columns, starting at `first`, a multiple of kColumnAlignment or of the lanes.
   PackedView column_range(int64_t first, int64_t count) const {
     PackedView part = *this;
     part.strips += first * bytes_per_column;
@@ -89,6 +91,15 @@ size_t packed_bytes(int64_t rows, int64_t columns, PackedFormat format = PackedF
 
 // Packs `b` into `memory`, which is aligned to 64 bytes.
 PackedView pack(const MatrixView<float>& b, PackedFormat format, std::byte* memory);
+
+// Packs columns that lie anywhere. Each call of `next_column` gives the next one's first element,
+// or null for a column of zeros.
+PackedView pack_columns(int64_t rows, int64_t columns, int64_t row_stride,
+                        absl::FunctionRef<const float*()> next_column, PackedFormat format,
+                        std::byte* memory);
+
+// Uninitialised memory to pack into.
+std::shared_ptr<std::byte> allocate_packed(size_t bytes);
 
 // A packed snapshot of constant weights. Copies share it.
 class PackedMatrix {

@@ -20,16 +20,6 @@ namespace {
 using Matrix = MatrixView<float>;
 using Output = GemmOutput<float>;
 
-// A right-hand matrix as strips of one vector's width.
-template <typename Weight>
-struct Strips {
-  const Weight* data;
-  int64_t step;
-  int64_t strip_stride;
-  int64_t columns;
-  const float* scales = nullptr;
-};
-
 constexpr int64_t vector_count(int64_t columns) { return hwy::DivCeil(columns, kFloatLanes); }
 
 // Applies the activations that tiles leave out, to keep their code small.
@@ -78,20 +68,14 @@ HWY_INLINE void multiply_block(const Matrix& a, const Strips<Weight>& b, const O
     width = left >= 2 * widest ? widest : (left > widest ? (left + 1) / 2 : left);
     const int64_t column = v * kFloatLanes;
     Tiles<Weight> tiles{
-        .a = a.data,
-        .a_row_stride = a.row_stride,
-        .a_step = a.column_stride,
-        .b = b.data + v * b.strip_stride,
-        .b_step = b.step,
-        .b_strip_stride = b.strip_stride,
-        .scales = b.scales ? b.scales + column : nullptr,
-        .depth = a.columns,
+        .a = a,
+        .b = b.from(column),
         .count = rows.tall,
         .last_lanes = std::min<int64_t>(kFloatLanes, b.columns - (v + width - 1) * kFloatLanes),
         .c = c.from(0, column)};
     tile_kernel<Weight>(rows.height, width)(tiles);
     if (rows.low == 0) continue;
-    tiles.a += rows.tall * rows.height * a.row_stride;
+    tiles.a.data += rows.tall * rows.height * a.row_stride;
     tiles.count = rows.low;
     tiles.c = c.from(rows.tall * rows.height, column);
     tile_kernel<Weight>(rows.height - 1, width)(tiles);
@@ -132,13 +116,6 @@ HWY_NOINLINE void multiply_strips(const Matrix& a, const Strips<Weight>& b, cons
   } while (k < a.columns);
 }
 
-template <typename Weight>
-HWY_INLINE Strips<Weight> strips_of(const PackedView& b) {
-  return {reinterpret_cast<const Weight*>(b.strips), kFloatLanes,
-          b.bytes_per_column / static_cast<int64_t>(sizeof(Weight)) * kFloatLanes, b.columns,
-          b.scales};
-}
-
 void multiply_packed(const Matrix& a, const PackedView& b, const Output& c) {
   if (a.rows == 0) return;
   switch (b.format) {
@@ -151,15 +128,14 @@ void multiply_packed(const Matrix& a, const PackedView& b, const Output& c) {
   }
 }
 
-// Packs one strip whose columns are contiguous.
-void pack_transposed(const Matrix& b, float* strip) {
-  for (int64_t k = 0; k < b.rows; k += kFloatLanes) {
-    const int64_t count = b.rows - k;
+// Packs contiguous columns by transposing squares.
+void pack_transposed(const float* const* columns, int64_t rows, float* strip) {
+  for (int64_t k = 0; k < rows; k += kFloatLanes) {
+    const int64_t count = rows - k;
     Floats square[kFloatLanes];
     REVENANT_UNROLL
     for (int j = 0; j < kFloatLanes; ++j) {
-      square[j] =
-          j < b.columns ? load_up_to(b.data + j * b.column_stride + k, count) : hn::Zero(kFloats);
+      square[j] = columns[j] ? load_up_to(columns[j] + k, count) : hn::Zero(kFloats);
     }
     transpose_square(square);
     REVENANT_UNROLL
@@ -169,24 +145,32 @@ void pack_transposed(const Matrix& b, float* strip) {
   }
 }
 
-void pack_strips(const Matrix& b, float* strip, int64_t strip_stride) {
-  for (int64_t column = 0; column < b.columns; column += kFloatLanes, strip += strip_stride) {
-    const Matrix part = b.column_range(column, std::min<int64_t>(kFloatLanes, b.columns - column));
-    if (b.column_stride == 1) {
-      for (int64_t k = 0; k < b.rows; ++k) {
-        const Floats row = load_up_to(part.data + k * b.row_stride, part.columns);
-        hn::Store(row, kFloats, strip + k * kFloatLanes);
-      }
-    } else if (b.row_stride == 1) {
-      pack_transposed(part, strip);
-    } else {
-      for (int64_t k = 0; k < b.rows; ++k) {
-        for (int64_t j = 0; j < kFloatLanes; ++j) {
-          strip[k * kFloatLanes + j] =
-              j < part.columns ? part.data[k * b.row_stride + j * b.column_stride] : 0.0F;
-        }
-      }
+void pack_strip(const float* const* columns, int64_t rows, int64_t row_stride, float* strip) {
+  if (row_stride == 1) return pack_transposed(columns, rows, strip);
+  // Neighbours in a row-major matrix, followed only by padding, are copied as one vector.
+  int64_t neighbours = 0;
+  while (neighbours < kFloatLanes && columns[0] && columns[neighbours] == columns[0] + neighbours) {
+    ++neighbours;
+  }
+  if (neighbours > 0 && std::count(columns + neighbours, columns + kFloatLanes, nullptr) ==
+                            kFloatLanes - neighbours) {
+    for (int64_t k = 0; k < rows; ++k, strip += kFloatLanes) {
+      hn::Store(load_up_to(columns[0] + k * row_stride, neighbours), kFloats, strip);
     }
+    return;
+  }
+  for (int64_t k = 0; k < rows; ++k) {
+    for (int j = 0; j < kFloatLanes; ++j) *strip++ = columns[j] ? columns[j][k * row_stride] : 0.0F;
+  }
+}
+
+void pack_strips(const Matrix& b, float* strip) {
+  for (int64_t first = 0; first < b.columns; first += kFloatLanes, strip += b.rows * kFloatLanes) {
+    const float* columns[kFloatLanes];
+    for (int j = 0; j < kFloatLanes; ++j) {
+      columns[j] = first + j < b.columns ? b.data + (first + j) * b.column_stride : nullptr;
+    }
+    pack_strip(columns, b.rows, b.row_stride, strip);
   }
 }
 
@@ -204,7 +188,7 @@ HWY_NOINLINE void multiply_packing(const Matrix& a, const Matrix& b, const Outpu
     int64_t k = 0;
     do {
       const int64_t depth = std::min(part_depth, b.rows - k);
-      pack_strips(columns.row_range(k, depth), buffer, depth * kFloatLanes);
+      pack_strips(columns.row_range(k, depth), buffer);
       multiply_strips(a.column_range(k, depth),
                       Strips<float>{buffer, kFloatLanes, depth * kFloatLanes, columns.columns},
                       partial_output(c.from(0, column), k, depth, b.rows));
@@ -233,7 +217,7 @@ void multiply_unpacked(const Matrix& a, const Matrix& b, const Output& c) {
 }
 
 const GemmKernels* target_kernels() {
-  static constexpr GemmKernels kKernels{kFloatLanes, pack_strips, multiply_packed,
+  static constexpr GemmKernels kKernels{kFloatLanes, pack_strip, multiply_packed,
                                         multiply_unpacked};
   return &kKernels;
 }

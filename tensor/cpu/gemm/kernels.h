@@ -9,8 +9,8 @@ namespace revenant::cpu {
 // The float32 kernels of one Highway target.
 struct GemmKernels {
   int64_t lanes;
-  // Copies `b` into strips of `lanes` columns, `strip_stride` floats apart, padded with zeros.
-  void (*pack_strips)(const MatrixView<float>& b, float* strips, int64_t strip_stride);
+  // Interleaves `lanes` columns into one strip. A null column stands for zeros.
+  void (*pack_strip)(const float* const* columns, int64_t rows, int64_t row_stride, float* strip);
   void (*multiply_packed)(const MatrixView<float>& a, const PackedView& b,
                           const GemmOutput<float>& c);
   void (*multiply_unpacked)(const MatrixView<float>& a, const MatrixView<float>& b,

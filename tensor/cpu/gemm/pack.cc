@@ -10,7 +10,7 @@
 namespace revenant::cpu {
 namespace {
 
-constexpr size_t kAlignment = 64;
+constexpr std::align_val_t kAlignment{64};
 
 int64_t bytes_per_column(int64_t rows, PackedFormat format) {
   const int64_t element = format == PackedFormat::kFloat32    ? 4
@@ -21,32 +21,22 @@ int64_t bytes_per_column(int64_t rows, PackedFormat format) {
   return bytes % 64 == 0 ? bytes + 4 : bytes;
 }
 
-float element(const MatrixView<float>& b, int64_t row, int64_t column) {
-  return column < b.columns ? b.data[row * b.row_stride + column * b.column_stride] : 0.0F;
-}
-
-// Fills the strips of `packed` with convert(weight, column).
-template <typename Weight, typename Convert>
-void fill_strips(const MatrixView<float>& b, const PackedView& packed, std::byte* memory,
-                 Convert convert) {
-  const int64_t lanes = packed.kernels->lanes;
-  for (int64_t first = 0; first < b.columns; first += lanes) {
-    auto* to = reinterpret_cast<Weight*>(memory + first * packed.bytes_per_column);
-    for (int64_t k = 0; k < b.rows; ++k) {
-      for (int64_t j = first; j < first + lanes; ++j) *to++ = convert(element(b, k, j), j);
-    }
-  }
-}
-
 // The step between int8 levels. It is NaN for a column that int8 cannot hold, so its results are.
-float column_scale(const MatrixView<float>& b, int64_t column) {
+float column_scale(const float* column, int64_t rows, int64_t row_stride) {
   float largest = 0;
-  for (int64_t k = 0; k < b.rows; ++k) {
-    const float weight = element(b, k, column);
+  for (int64_t k = 0; column && k < rows; ++k) {
+    const float weight = column[k * row_stride];
     if (!std::isfinite(weight)) return std::numeric_limits<float>::quiet_NaN();
     largest = std::max(largest, std::abs(weight));
   }
   return largest / 127;
+}
+
+// Fills one lane of a strip with converted weights.
+template <typename Weight, typename Convert>
+void fill_lane(const float* column, int64_t rows, int64_t row_stride, Weight* lane, int64_t lanes,
+               Convert convert) {
+  for (int64_t k = 0; k < rows; ++k) lane[k * lanes] = convert(column ? column[k * row_stride] : 0);
 }
 
 int8_t quantize(float weight, float scale) {
@@ -61,35 +51,55 @@ size_t packed_bytes(int64_t rows, int64_t columns, PackedFormat format) {
   return hwy::RoundUpTo(columns, kColumnAlignment) * (bytes_per_column(rows, format) + scale);
 }
 
-PackedView pack(const MatrixView<float>& b, PackedFormat format, std::byte* memory) {
+PackedView pack_columns(int64_t rows, int64_t columns, int64_t row_stride,
+                        absl::FunctionRef<const float*()> next_column, PackedFormat format,
+                        std::byte* memory) {
   const GemmKernels& kernels = gemm_kernels();
-  PackedView packed{.kernels = &kernels,
-                    .strips = memory,
-                    .rows = b.rows,
-                    .columns = b.columns,
-                    .bytes_per_column = bytes_per_column(b.rows, format),
-                    .format = format};
-  if (format == PackedFormat::kFloat32) {
-    kernels.pack_strips(b, reinterpret_cast<float*>(memory),
-                        packed.bytes_per_column / 4 * kernels.lanes);
-  } else if (format == PackedFormat::kBFloat16) {
-    fill_strips<hwy::bfloat16_t>(b, packed, memory,
-                                 [](float weight, int64_t) { return hwy::BF16FromF32(weight); });
-  } else {
-    const int64_t padded = hwy::RoundUpTo(b.columns, kColumnAlignment);
-    auto* scales = reinterpret_cast<float*>(memory + padded * packed.bytes_per_column);
-    for (int64_t j = 0; j < padded; ++j) scales[j] = column_scale(b, j);
-    fill_strips<int8_t>(b, packed, memory,
-                        [scales](float weight, int64_t j) { return quantize(weight, scales[j]); });
-    packed.scales = scales;
+  const int64_t lanes = kernels.lanes;
+  const int64_t column_bytes = bytes_per_column(rows, format);
+  auto* scales =
+      reinterpret_cast<float*>(memory + hwy::RoundUpTo(columns, kColumnAlignment) * column_bytes);
+  for (int64_t first = 0; first < columns; first += lanes) {
+    std::byte* strip = memory + first * column_bytes;
+    const float* sources[kColumnAlignment] = {};
+    for (int64_t j = 0; j < std::min(lanes, columns - first); ++j) sources[j] = next_column();
+    if (format == PackedFormat::kFloat32) {
+      kernels.pack_strip(sources, rows, row_stride, reinterpret_cast<float*>(strip));
+      continue;
+    }
+    for (int64_t j = 0; j < lanes; ++j) {
+      if (format == PackedFormat::kBFloat16) {
+        fill_lane(sources[j], rows, row_stride, reinterpret_cast<hwy::bfloat16_t*>(strip) + j,
+                  lanes, [](float weight) { return hwy::BF16FromF32(weight); });
+      } else {
+        const float scale = scales[first + j] = column_scale(sources[j], rows, row_stride);
+        fill_lane(sources[j], rows, row_stride, reinterpret_cast<int8_t*>(strip) + j, lanes,
+                  [scale](float weight) { return quantize(weight, scale); });
+      }
+    }
   }
-  return packed;
+  return {.kernels = &kernels,
+          .strips = memory,
+          .scales = format == PackedFormat::kInt8 ? scales : nullptr,
+          .rows = rows,
+          .columns = columns,
+          .bytes_per_column = column_bytes,
+          .format = format};
+}
+
+PackedView pack(const MatrixView<float>& b, PackedFormat format, std::byte* memory) {
+  int64_t column = 0;
+  const auto next_column = [&] { return b.data + column++ * b.column_stride; };
+  return pack_columns(b.rows, b.columns, b.row_stride, next_column, format, memory);
+}
+
+std::shared_ptr<std::byte> allocate_packed(size_t bytes) {
+  return {static_cast<std::byte*>(::operator new(bytes, kAlignment)),
+          [](std::byte* memory) { ::operator delete(memory, kAlignment); }};
 }
 
 PackedMatrix::PackedMatrix(const MatrixView<float>& b, PackedFormat format)
-    : memory_(static_cast<std::byte*>(::operator new(packed_bytes(b.rows, b.columns, format),
-                                                     std::align_val_t{kAlignment})),
-              [](std::byte* memory) { ::operator delete(memory, std::align_val_t{kAlignment}); }),
+    : memory_(allocate_packed(packed_bytes(b.rows, b.columns, format))),
       view_(pack(b, format, memory_.get())) {}
 
 }  // namespace revenant::cpu

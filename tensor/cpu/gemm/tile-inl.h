@@ -31,18 +31,35 @@ constexpr int tile_vectors(int64_t rows) {
   return rows <= 4 ? 3 : 2;
 }
 
+// A right-hand matrix as strips of one vector's width.
+template <typename Weight>
+struct Strips {
+  // The vector for row k of strip v is at data + k * step + v * strip_stride.
+  const Weight* data;
+  int64_t step;
+  int64_t strip_stride;
+  int64_t columns;
+  const float* scales = nullptr;
+
+  // The strips from that column on.
+  HWY_INLINE Strips from(int64_t column) const {
+    return {data + column / kFloatLanes * strip_stride, step, strip_stride, columns - column,
+            scales ? scales + column : nullptr};
+  }
+};
+
+template <typename Weight>
+HWY_INLINE Strips<Weight> strips_of(const PackedView& b) {
+  return {reinterpret_cast<const Weight*>(b.strips), kFloatLanes,
+          b.bytes_per_column * (kFloatLanes / static_cast<int64_t>(sizeof(Weight))), b.columns,
+          b.scales};
+}
+
 // A stack of tiles that share their columns.
 template <typename Weight>
 struct Tiles {
-  const float* a;
-  int64_t a_row_stride;
-  int64_t a_step;
-  // The vector for row k of strip v is at b + k * b_step + v * b_strip_stride.
-  const Weight* b;
-  int64_t b_step;
-  int64_t b_strip_stride;
-  const float* scales;
-  int64_t depth;
+  MatrixView<float> a;
+  Strips<Weight> b;
   int64_t count;
   // How many lanes of the last vector exist in C.
   int64_t last_lanes;
@@ -67,6 +84,8 @@ class Tile {
     REVENANT_UNROLL
     for (Floats& sum : sums_) sum = hn::Zero(kFloats);
   }
+
+  HWY_INLINE Floats& at(int row, int vector) { return sums_[row * kVectors + vector]; }
 
   // Adds the outer product of one column of A and one row of B.
   template <typename Weight>
@@ -127,28 +146,30 @@ class Tile {
   static HWY_INLINE int64_t lanes(int vector, int64_t last_lanes) {
     return vector == kVectors - 1 ? last_lanes : kFloatLanes;
   }
-  HWY_INLINE Floats& at(int row, int vector) { return sums_[row * kVectors + vector]; }
 
   Floats sums_[kSize];
 };
 
+// The first kRows rows of `left` times the first kVectors strips.
 template <int kRows, int kVectors, typename Weight>
-HWY_INLINE Tile<kRows, kVectors> multiply_tile(const Tiles<Weight>& tiles, const float* a) {
+HWY_INLINE Tile<kRows, kVectors> multiply_tile(const MatrixView<float>& left,
+                                               const Strips<Weight>& strips) {
   // Small tiles keep several sets of sums, since each must wait for its previous addition.
   constexpr int kSize = kRows * kVectors;
   constexpr int kSets = kSize <= 2 ? 4 : (kSize <= 5 ? 2 : 1);
   Tile<kRows, kVectors> sets[kSets];
-  const Weight* b = tiles.b;
-  int64_t left = tiles.depth;
-  for (; left >= kSets; left -= kSets) {
+  const float* a = left.data;
+  const Weight* b = strips.data;
+  int64_t depth = left.columns;
+  for (; depth >= kSets; depth -= kSets) {
     REVENANT_UNROLL
-    for (int s = 0; s < kSets; ++s, a += tiles.a_step, b += tiles.b_step) {
-      sets[s].multiply_add(a, tiles.a_row_stride, b, tiles.b_strip_stride);
+    for (int s = 0; s < kSets; ++s, a += left.column_stride, b += strips.step) {
+      sets[s].multiply_add(a, left.row_stride, b, strips.strip_stride);
     }
   }
   if constexpr (kSets > 1) {
-    for (; left > 0; --left, a += tiles.a_step, b += tiles.b_step) {
-      sets[0].multiply_add(a, tiles.a_row_stride, b, tiles.b_strip_stride);
+    for (; depth > 0; --depth, a += left.column_stride, b += strips.step) {
+      sets[0].multiply_add(a, left.row_stride, b, strips.strip_stride);
     }
     if constexpr (kSets == 4) {
       sets[0].add(sets[2]);
@@ -156,6 +177,7 @@ HWY_INLINE Tile<kRows, kVectors> multiply_tile(const Tiles<Weight>& tiles, const
     }
     sets[0].add(sets[1]);
   }
+  if constexpr (std::is_same_v<Weight, int8_t>) sets[0].scale(strips.scales);
   return sets[0];
 }
 
@@ -164,8 +186,7 @@ template <int kRows, int kVectors, typename Weight>
 HWY_NOINLINE void multiply_tiles(const Tiles<Weight>& tiles) {
   const GemmOutput<float>& c = tiles.c;
   for (int64_t row = 0; row < tiles.count * kRows; row += kRows) {
-    auto tile = multiply_tile<kRows, kVectors>(tiles, tiles.a + row * tiles.a_row_stride);
-    if constexpr (std::is_same_v<Weight, int8_t>) tile.scale(tiles.scales);
+    auto tile = multiply_tile<kRows, kVectors>(tiles.a.row_range(row, kRows), tiles.b);
     if (c.bias) tile.add(c.bias, 0, tiles.last_lanes);
     if (c.addend) {
       tile.add(c.addend + row * c.addend_row_stride, c.addend_row_stride, tiles.last_lanes);
