@@ -1,0 +1,9 @@
+load("//bazel:rules.bzl", "revenant_library")
+
+revenant_library(
+    name = "fake",
+    srcs = ["fake_mode.cc"],
+    hdrs = ["fake_mode.h"],
+    visibility = ["//visibility:public"],
+    deps = ["//tensor"],
+)

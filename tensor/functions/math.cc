@@ -1,0 +1,130 @@
+#include "revenant/tensor/functions/math.h"
+
+#include "revenant/tensor/dispatch.h"
+#include "revenant/tensor/functions/promotion.h"
+#include "revenant/tensor/functions/shaping.h"
+#include "revenant/tensor/ops/elementwise.h"
+#include "revenant/tensor/symbolic/guards.h"
+#include "revenant/tensor/tensor_access.h"
+#include "revenant/tensor/text.h"
+
+namespace revenant {
+namespace {
+
+using Unary = ops::Unary::Kind;
+using Binary = ops::Binary::Kind;
+
+DType floating(DType dtype) { return is_floating_point(dtype) ? dtype : kFloat32; }
+
+Tensor binary(Binary kind, const TensorOrScalar& a, const TensorOrScalar& b, DType dtype) {
+  return call(ops::Binary{kind}, {a.to(dtype), b.to(dtype)});
+}
+
+Tensor binary(Binary kind, const TensorOrScalar& a, const TensorOrScalar& b) {
+  return binary(kind, a, b, promote(a, b));
+}
+
+// A number that a narrow integer dtype cannot hold must still compare rightly.
+Tensor compare(Binary kind, const TensorOrScalar& a, const TensorOrScalar& b) {
+  const DType dtype = promote(a, b);
+  const bool is_narrow = !is_floating_point(dtype) && a.dtype() != b.dtype();
+  return binary(kind, a, b, is_narrow ? promote(a.dtype(), b.dtype()) : dtype);
+}
+
+Tensor unary(Unary kind, const Tensor& x) { return call(ops::Unary{.kind = kind}, {x}); }
+
+Tensor float_unary(Unary kind, const Tensor& x, double alpha = 0, double beta = 0) {
+  return call(ops::Unary{kind, alpha, beta}, {x.to(floating(x.dtype()))});
+}
+
+}  // namespace
+
+Tensor add(const TensorOrScalar& a, const TensorOrScalar& b) { return binary(Binary::kAdd, a, b); }
+Tensor sub(const TensorOrScalar& a, const TensorOrScalar& b) { return binary(Binary::kSub, a, b); }
+Tensor mul(const TensorOrScalar& a, const TensorOrScalar& b) { return binary(Binary::kMul, a, b); }
+Tensor remainder(const TensorOrScalar& a, const TensorOrScalar& b) {
+  return binary(Binary::kRemainder, a, b);
+}
+Tensor pow(const TensorOrScalar& a, const TensorOrScalar& b) { return binary(Binary::kPow, a, b); }
+Tensor maximum(const TensorOrScalar& a, const TensorOrScalar& b) {
+  return binary(Binary::kMaximum, a, b);
+}
+Tensor minimum(const TensorOrScalar& a, const TensorOrScalar& b) {
+  return binary(Binary::kMinimum, a, b);
+}
+Tensor div(const TensorOrScalar& a, const TensorOrScalar& b) {
+  return binary(Binary::kDiv, a, b, floating(promote(a, b)));
+}
+Tensor clamp(const Tensor& x, const TensorOrScalar& low, const TensorOrScalar& high) {
+  return minimum(maximum(x, low), high);
+}
+
+Tensor eq(const TensorOrScalar& a, const TensorOrScalar& b) {
+  return compare(Binary::kEqual, a, b);
+}
+Tensor lt(const TensorOrScalar& a, const TensorOrScalar& b) { return compare(Binary::kLess, a, b); }
+Tensor le(const TensorOrScalar& a, const TensorOrScalar& b) {
+  return compare(Binary::kLessEqual, a, b);
+}
+Tensor gt(const TensorOrScalar& a, const TensorOrScalar& b) {
+  return compare(Binary::kGreater, a, b);
+}
+Tensor ge(const TensorOrScalar& a, const TensorOrScalar& b) {
+  return compare(Binary::kGreaterEqual, a, b);
+}
+Tensor ne(const TensorOrScalar& a, const TensorOrScalar& b) { return logical_not(eq(a, b)); }
+Tensor logical_and(const Tensor& a, const Tensor& b) { return binary(Binary::kAnd, a, b, kBool); }
+Tensor logical_or(const Tensor& a, const Tensor& b) { return binary(Binary::kOr, a, b, kBool); }
+Tensor logical_not(const Tensor& x) { return unary(Unary::kNot, x.to(kBool)); }
+
+Tensor where(const Tensor& condition, const TensorOrScalar& a, const TensorOrScalar& b) {
+  const DType dtype = promote(a, b);
+  return call(ops::Where{}, {condition, a.to(dtype), b.to(dtype)});
+}
+
+Tensor abs(const Tensor& x) { return unary(Unary::kAbs, x); }
+Tensor neg(const Tensor& x) { return unary(Unary::kNeg, x); }
+Tensor sign(const Tensor& x) { return unary(Unary::kSign, x); }
+Tensor floor(const Tensor& x) { return unary(Unary::kFloor, x); }
+Tensor ceil(const Tensor& x) { return unary(Unary::kCeil, x); }
+Tensor round(const Tensor& x) { return unary(Unary::kRound, x); }
+Tensor relu(const Tensor& x) { return unary(Unary::kRelu, x); }
+
+Tensor exp(const Tensor& x) { return float_unary(Unary::kExp, x); }
+Tensor log(const Tensor& x) { return float_unary(Unary::kLog, x); }
+Tensor sqrt(const Tensor& x) { return float_unary(Unary::kSqrt, x); }
+Tensor reciprocal(const Tensor& x) { return float_unary(Unary::kReciprocal, x); }
+Tensor sin(const Tensor& x) { return float_unary(Unary::kSin, x); }
+Tensor cos(const Tensor& x) { return float_unary(Unary::kCos, x); }
+Tensor erf(const Tensor& x) { return float_unary(Unary::kErf, x); }
+Tensor sigmoid(const Tensor& x) { return float_unary(Unary::kSigmoid, x); }
+Tensor tanh(const Tensor& x) { return float_unary(Unary::kTanh, x); }
+Tensor softplus(const Tensor& x) { return float_unary(Unary::kSoftplus, x); }
+Tensor silu(const Tensor& x) { return float_unary(Unary::kSilu, x); }
+Tensor rsqrt(const Tensor& x) { return reciprocal(sqrt(x)); }
+Tensor hardsigmoid(const Tensor& x) { return float_unary(Unary::kHardSigmoid, x, 1.0 / 6, 0.5); }
+Tensor hardswish(const Tensor& x) { return float_unary(Unary::kHardSwish, x); }
+Tensor elu(const Tensor& x, double alpha) { return float_unary(Unary::kElu, x, alpha); }
+
+Tensor gelu(const Tensor& x, bool approximate_with_tanh) {
+  return float_unary(approximate_with_tanh ? Unary::kGeluTanh : Unary::kGelu, x);
+}
+
+Tensor leaky_relu(const Tensor& x, double negative_slope) {
+  return float_unary(Unary::kLeakyRelu, x, negative_slope);
+}
+
+Tensor prelu(const Tensor& x, const Tensor& weight) {
+  Shape sizes;
+  if (!weight.numel().same_as(1)) {
+    if (x.dim() < 2 || weight.dim() != 1 || !symbolic::require_equal(weight.size(0), x.size(1))) {
+      refuse("prelu: the weight, ", TensorAccess::meta(weight),
+             ", must have one slope, or one for each channel of ", TensorAccess::meta(x));
+    }
+    sizes.resize(x.sizes().size() - 1, 1);
+    sizes[0] = weight.size(0);
+  }
+  return call(ops::Binary{Binary::kPrelu}, {x, reshape(weight, sizes)});
+}
+
+}  // namespace revenant

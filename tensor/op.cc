@@ -1,0 +1,107 @@
+#include "revenant/tensor/op.h"
+
+#include <algorithm>
+
+#include "revenant/tensor/ops/list.h"
+#include "revenant/tensor/text.h"
+
+namespace revenant {
+namespace {
+
+class FieldReader : public FieldVisitor {
+ public:
+  static Attributes read(const OpType& type, const void* op) {
+    FieldReader reader;
+    if (type.fields != nullptr) type.fields(type.copy(op).get(), reader);
+    return std::move(reader.attributes_);
+  }
+
+ private:
+  void visit(std::string_view name, AttributeValue& value) override {
+    attributes_.push_back({std::string(name), value});
+  }
+
+  Attributes attributes_;
+};
+
+bool same_value(const AttributeValue& a, const AttributeValue& b) {
+  if (const auto* shape = std::get_if<Shape>(&a)) return same_shape(*shape, std::get<Shape>(b));
+  return a == b;
+}
+
+template <typename... Structs>
+constexpr auto types_of(ops::List<Structs...> /*list*/) {
+  return std::array{&kOpType<Structs>...};
+}
+
+}  // namespace
+
+const TensorMeta& Operands::operator[](size_t index) const {
+  if (!has(index)) refuse("operand ", index, " is required, but absent");
+  return *metas_[index];
+}
+
+const Shape& Operands::values(size_t index) const {
+  const TensorMeta& meta = (*this)[index];
+  if ((meta.dtype != kInt64 && meta.dtype != kInt32) ||
+      (!meta.values && !meta.is_symbolic() && meta.numel() > kMaxKnownValues * kMaxKnownValues)) {
+    refuse("operand ", index, " must be a short list of int64 or int32, but is ", meta);
+  }
+  if (!meta.values) fail(ErrorKind::kSymbolic, "the values of operand ", index, " are not known");
+  return *meta.values;
+}
+
+Ints Operands::ints(size_t index) const { return has(index) ? to_ints(values(index)) : Ints{}; }
+
+Op::Op(const OpType& type, FieldVisitor& visitor) : type_(&type), op_(type.copy(nullptr)) {
+  if (type.fields != nullptr) type.fields(op_.get(), visitor);
+}
+
+Attributes Op::attributes() const {
+  Attributes all = FieldReader::read(*type_, op_.get());
+  const Attributes defaults = FieldReader::read(*type_, nullptr);
+  Attributes changed;
+  for (size_t i = 0; i < all.size(); ++i) {
+    if (!same_value(all[i].value, defaults[i].value)) changed.push_back(std::move(all[i]));
+  }
+  return changed;
+}
+
+void Op::check_operand_count(size_t count) const {
+  const Signature& wanted = signature();
+  if (count < wanted.required) {
+    refuse(label(), ": expected at least ", wanted.required, " operands, but got ", count);
+  }
+  if (count > wanted.most)
+    refuse(label(), ": expected at most ", wanted.most, " operands, but got ", count);
+}
+
+Metas Op::infer(Operands operands) const {
+  check_operand_count(operands.size());
+  if (type_->infer == nullptr)
+    fail(ErrorKind::kUnsupported, label(), ": only a graph can run this op");
+  try {
+    return type_->infer(op_.get(), operands);
+  } catch (const Error& error) {
+    rethrow_in(label(), error);
+  }
+}
+
+DType Op::result_dtype(std::span<const DType> operands, size_t result) const {
+  check_operand_count(operands.size());
+  if (type_->result_dtype != nullptr) return type_->result_dtype(op_.get(), operands, result);
+  return operands.empty() ? kFloat32 : operands[0];
+}
+
+Moves Op::moves(Operands operands, const TensorMeta& result) const {
+  if (type_->moves != nullptr) return type_->moves(op_.get(), operands, result);
+  // A reshape that no view can serve copies the elements in order.
+  return {{0, operands[0], TensorMeta::dense(result.dtype, operands[0].sizes)}};
+}
+
+std::span<const OpType* const> ops::all_types() {
+  static constexpr auto kTypes = types_of(All{});
+  return kTypes;
+}
+
+}  // namespace revenant

@@ -1,0 +1,65 @@
+#include "revenant/tensor/ops/checks.h"
+
+#include <algorithm>
+
+#include "revenant/tensor/symbolic/guards.h"
+#include "revenant/tensor/text.h"
+
+namespace revenant::ops {
+
+void check_arithmetic(const TensorMeta& meta) {
+  if (element_size(meta.dtype) == 2 || meta.dtype == kInt8) {
+    refuse(meta, " can be stored and cast, but not computed on. Convert it with to().");
+  }
+}
+
+void check_number(const TensorMeta& meta) {
+  check_arithmetic(meta);
+  if (meta.dtype == kBool) refuse("expected numbers, but got ", meta);
+}
+
+void check_float(const TensorMeta& meta) {
+  if (meta.dtype != kFloat32 && meta.dtype != kFloat64) {
+    refuse("expected float32 or float64, but got ", meta);
+  }
+}
+
+void check_index(const TensorMeta& meta) {
+  if (meta.dtype != kInt64 && meta.dtype != kInt32)
+    refuse("expected int64 or int32, but got ", meta);
+}
+
+void check_same_dtype(const TensorMeta& a, const TensorMeta& b) {
+  if (a.dtype != b.dtype) refuse("expected one dtype, but got ", a, " and ", b);
+}
+
+void check_rank_at_least(const TensorMeta& meta, int64_t rank) {
+  if (meta.rank() < rank) refuse("expected at least ", rank, " axes, but got ", meta);
+}
+
+void check_optional(Operands in, size_t index, std::string_view name, const TensorMeta& like,
+                    const Shape& sizes) {
+  if (!in.has(index)) return;
+  const TensorMeta& meta = in[index];
+  if (meta.dtype != like.dtype || !std::ranges::equal(meta.sizes, sizes, symbolic::require_equal)) {
+    refuse(name, " is ", meta, ", but must be ", like.dtype, sizes, " (input is ", like, ")");
+  }
+}
+
+std::vector<size_t> distinct_axes(std::span<const int64_t> axes, int64_t rank) {
+  std::vector<size_t> wrapped;
+  for (const int64_t axis : axes) {
+    const size_t index = wrap_axis(axis, rank);
+    if (std::ranges::find(wrapped, index) != wrapped.end()) refuse("an axis repeats in ", axes);
+    wrapped.push_back(index);
+  }
+  return wrapped;
+}
+
+Metas dense_result(DType dtype, Shape sizes) {
+  Metas results;
+  results.push_back(TensorMeta::dense(dtype, std::move(sizes)));
+  return results;
+}
+
+}  // namespace revenant::ops

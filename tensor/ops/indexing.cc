@@ -1,0 +1,80 @@
+#include "revenant/tensor/ops/indexing.h"
+
+#include <algorithm>
+#include <array>
+
+#include "revenant/tensor/ops/checks.h"
+#include "revenant/tensor/symbolic/guards.h"
+#include "revenant/tensor/text.h"
+
+namespace revenant::ops {
+namespace {
+
+// Checks indices that name one element each, by its place along `axis`.
+void check_element_indices(const TensorMeta& x, const TensorMeta& indices, int64_t axis) {
+  check_index(indices);
+  const size_t index = wrap_axis(axis, x.rank());
+  bool fits = indices.rank() == x.rank();
+  for (size_t other = 0; fits && other < x.sizes.size(); ++other) {
+    fits = other == index || symbolic::require_at_least(x.sizes[other], indices.sizes[other]);
+  }
+  if (!fits) refuse("the indices, ", indices, ", must fit inside ", x, " except on axis ", axis);
+}
+
+// The sizes of all the slices that rows of coordinates name.
+Shape slice_sizes(const TensorMeta& x, const TensorMeta& indices, int64_t batch_dims) {
+  check_index(indices);
+  check_rank_at_least(indices, 1);
+  const int64_t depth = to_ints({&indices.sizes.back(), 1})[0];
+  if (batch_dims < 0 || batch_dims >= indices.rank() || depth > x.rank() - batch_dims ||
+      !std::equal(x.sizes.begin(), x.sizes.begin() + batch_dims, indices.sizes.begin(),
+                  symbolic::require_equal)) {
+    refuse("the coordinates, ", indices, ", do not fit ", x, " with ", batch_dims, " batch axes");
+  }
+  Shape sizes(indices.sizes.begin(), indices.sizes.end() - 1);
+  sizes.insert(sizes.end(), x.sizes.begin() + batch_dims + depth, x.sizes.end());
+  return sizes;
+}
+
+Metas scattered(Operands in, ScatterReduction reduction, const Shape& update_sizes) {
+  if (reduction != ScatterReduction::kReplace) check_arithmetic(in[0]);
+  check_same_dtype(in[0], in[2]);
+  check_optional(in, 2, "the update", in[0], update_sizes);
+  return dense_result(in[0].dtype, in[0].sizes);
+}
+
+}  // namespace
+
+Metas Gather::infer(Operands in) const {
+  check_index(in[1]);
+  Shape sizes = in[0].sizes;
+  const auto place =
+      sizes.erase(sizes.begin() + static_cast<int64_t>(wrap_axis(axis, in[0].rank())));
+  sizes.insert(place, in[1].sizes.begin(), in[1].sizes.end());
+  return dense_result(in[0].dtype, std::move(sizes));
+}
+
+Metas GatherElements::infer(Operands in) const {
+  check_element_indices(in[0], in[1], axis);
+  return dense_result(in[0].dtype, in[1].sizes);
+}
+
+Metas GatherND::infer(Operands in) const {
+  return dense_result(in[0].dtype, slice_sizes(in[0], in[1], batch_dims));
+}
+
+EnumNames enum_names(ScatterReduction /*reduction*/) {
+  static constexpr std::array<std::string_view, 5> kNames = {"replace", "add", "mul", "max", "min"};
+  return kNames;
+}
+
+Metas ScatterElements::infer(Operands in) const {
+  check_element_indices(in[0], in[1], axis);
+  return scattered(in, reduction, in[1].sizes);
+}
+
+Metas ScatterND::infer(Operands in) const {
+  return scattered(in, reduction, slice_sizes(in[0], in[1], 0));
+}
+
+}  // namespace revenant::ops

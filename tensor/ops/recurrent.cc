@@ -1,0 +1,148 @@
+#include "revenant/tensor/ops/recurrent.h"
+
+#include <array>
+
+#include "revenant/tensor/ops/checks.h"
+#include "revenant/tensor/symbolic/guards.h"
+#include "revenant/tensor/text.h"
+
+namespace revenant::ops {
+namespace {
+
+using symbolic::require_at_least;
+using symbolic::require_equal;
+
+void check_options(const Recurrent& op, Operands in) {
+  if (op.layers < 1 || op.layers > static_cast<int64_t>(in.size()) ||
+      in.size() > Recurrent::weight_index(op.layers * op.directions(), Recurrent::kWeightIh)) {
+    refuse(in.size(), " operands do not make ", op.layers, " layers");
+  }
+  const auto count = static_cast<size_t>(op.directions() * op.activations_per_direction());
+  const size_t given = op.activations.size();
+  if ((given != 0 && given != count) || (!op.alphas.empty() && op.alphas.size() != given) ||
+      (!op.betas.empty() && op.betas.size() != given)) {
+    refuse("expected ", count, " activations, and as many alphas and betas or none; got ", given,
+           ", ", op.alphas.size(), " and ", op.betas.size());
+  }
+  if (!(op.clip >= 0)) refuse("clip must not be negative, but is ", op.clip);
+}
+
+const TensorMeta& matrix(Operands in, int64_t pass, Recurrent::WeightSlot slot,
+                         std::string_view name) {
+  const size_t index = Recurrent::weight_index(pass, slot);
+  if (!in.has(index)) refuse(name, " is missing");
+  if (in[index].rank() != 2) refuse(name, " must be a matrix, but is ", in[index]);
+  return in[index];
+}
+
+struct StackSizes {
+  Dim features;
+  Dim hidden;
+  Dim out;
+  bool projects = false;
+};
+
+void check_pass(const Recurrent& op, Operands in, int64_t pass, const StackSizes& stack) {
+  const TensorMeta& x = in[Recurrent::kInput];
+  const auto index = [&](Recurrent::WeightSlot slot) {
+    return Recurrent::weight_index(pass, slot);
+  };
+  const Dim rows = stack.hidden * op.gates();
+  const Dim features = pass < op.directions() ? stack.features : stack.out * op.directions();
+  matrix(in, pass, Recurrent::kWeightIh, "weight_ih");
+  matrix(in, pass, Recurrent::kWeightHh, "weight_hh");
+  check_optional(in, index(Recurrent::kWeightIh), "weight_ih", x, {rows, features});
+  check_optional(in, index(Recurrent::kWeightHh), "weight_hh", x, {rows, stack.out});
+  check_optional(in, index(Recurrent::kBiasIh), "bias_ih", x, {rows});
+  check_optional(in, index(Recurrent::kBiasHh), "bias_hh", x, {rows});
+  if (in.has(index(Recurrent::kWeightHr)) != stack.projects)
+    refuse("every layer or none must have weight_hr");
+  if (stack.projects)
+    check_optional(in, index(Recurrent::kWeightHr), "weight_hr", x, {stack.out, stack.hidden});
+  if (in.has(index(Recurrent::kPeepholes))) {
+    if (op.cell != Recurrent::Cell::kLstm) refuse("only an LSTM has peepholes");
+    check_optional(in, index(Recurrent::kPeepholes), "the peephole weight", x, {stack.hidden * 3});
+  }
+}
+
+StackSizes check_weights(const Recurrent& op, Operands in) {
+  const TensorMeta& first = matrix(in, 0, Recurrent::kWeightIh, "weight_ih");
+  StackSizes stack{.features = first.sizes[1],
+                   .hidden = first.sizes[0] / op.gates(),
+                   .out = first.sizes[0] / op.gates(),
+                   .projects = in.has(Recurrent::weight_index(0, Recurrent::kWeightHr))};
+  if (first.dtype != in[0].dtype) refuse("input is ", in[0], ", but the weights are ", first.dtype);
+  if (stack.projects) {
+    if (op.cell != Recurrent::Cell::kLstm) refuse("only an LSTM has a projection");
+    stack.out = matrix(in, 0, Recurrent::kWeightHr, "weight_hr").sizes[0];
+  }
+  if (!require_at_least(stack.hidden, 1) || !require_at_least(stack.out, 1)) {
+    refuse("the hidden size must be positive, but weight_ih is ", first);
+  }
+  for (int64_t pass = 0; pass < op.layers * op.directions(); ++pass)
+    check_pass(op, in, pass, stack);
+  return stack;
+}
+
+}  // namespace
+
+EnumNames enum_names(Recurrent::Cell /*cell*/) {
+  static constexpr std::array<std::string_view, 3> kNames = {"rnn", "gru", "lstm"};
+  return kNames;
+}
+
+EnumNames enum_names(Recurrent::Direction /*direction*/) {
+  static constexpr std::array<std::string_view, 3> kNames = {"forward", "reverse", "bidirectional"};
+  return kNames;
+}
+
+EnumNames enum_names(Recurrent::GateOrder /*order*/) {
+  static constexpr std::array<std::string_view, 2> kNames = {"pytorch", "onnx"};
+  return kNames;
+}
+
+EnumNames enum_names(Recurrent::Activation /*activation*/) {
+  static constexpr auto kNames = std::to_array<std::string_view>(
+      {"sigmoid", "tanh", "relu", "affine", "leaky_relu", "thresholded_relu", "scaled_tanh",
+       "hard_sigmoid", "elu", "softsign", "softplus"});
+  return kNames;
+}
+
+std::string_view Recurrent::label() const { return name_of(cell); }
+
+Metas Recurrent::infer(Operands in) const {
+  const TensorMeta& x = in[kInput];
+  check_float(x);
+  check_options(*this, in);
+  if (x.rank() != 3) {
+    refuse("input must be ", batch_first ? "[batch, time, features]" : "[time, batch, features]",
+           ", but is ", x);
+  }
+  const StackSizes stack = check_weights(*this, in);
+  if (!require_equal(x.sizes[2], stack.features)) {
+    refuse("input has ", x.sizes[2], " features, but input_size is ", stack.features, " (input is ",
+           x, batch_first ? ", batch_first)" : ")");
+  }
+  const Dim& batch = x.sizes[batch_first ? 0 : 1];
+  if (in.has(kLengths)) {
+    const TensorMeta& lengths = in[kLengths];
+    if ((lengths.dtype != kInt64 && lengths.dtype != kInt32) || lengths.rank() != 1 ||
+        !require_equal(lengths.sizes[0], batch)) {
+      refuse("lengths is ", lengths, ", but must be int64[", batch, "] (input is ", x, ")");
+    }
+  }
+  Metas results;
+  results.reserve(3);
+  results.push_back(TensorMeta::dense(x.dtype, {x.sizes[0], x.sizes[1], stack.out * directions()}));
+  results.push_back(TensorMeta::dense(x.dtype, {layers * directions(), batch, stack.out}));
+  check_optional(in, kH0, "h0", x, results[1].sizes);
+  if (cell == Cell::kLstm) {
+    results.push_back(TensorMeta::dense(x.dtype, {layers * directions(), batch, stack.hidden}));
+    check_optional(in, kC0, "c0", x, results[2].sizes);
+  } else if (in.has(kC0)) {
+    refuse("only an LSTM has c0");
+  }
+  return results;
+}
+
+}  // namespace revenant::ops

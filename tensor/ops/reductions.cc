@@ -1,0 +1,88 @@
+#include "revenant/tensor/ops/reductions.h"
+
+#include <array>
+
+#include "revenant/tensor/ops/checks.h"
+#include "revenant/tensor/symbolic/guards.h"
+#include "revenant/tensor/text.h"
+
+namespace revenant::ops {
+namespace {
+
+using symbolic::require_at_least;
+
+Shape reduced_sizes(const Shape& sizes, uint32_t axes, bool keepdim) {
+  Shape result;
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    if ((axes >> axis & 1) == 0) {
+      result.push_back(sizes[axis]);
+    } else if (keepdim) {
+      result.emplace_back(1);
+    }
+  }
+  return result;
+}
+
+}  // namespace
+
+EnumNames enum_names(Reduce::Kind /*kind*/) {
+  static constexpr std::array<std::string_view, 6> kNames = {"sum", "mean", "prod",
+                                                             "max", "min",  "l2"};
+  return kNames;
+}
+
+std::string_view Reduce::label() const { return name_of(kind); }
+
+uint32_t Reduce::reduced_axes(std::span<const int64_t> axes, int64_t rank) const {
+  if (axes.empty()) return empty_axes_reduce_nothing ? 0 : (1U << rank) - 1;
+  uint32_t mask = 0;
+  for (const int64_t axis : axes) mask |= 1U << wrap_axis(axis, rank);
+  return mask;
+}
+
+Metas Reduce::infer(Operands in) const {
+  const TensorMeta& x = in[0];
+  if (kind == Kind::kMax || kind == Kind::kMin) {
+    check_arithmetic(x);
+  } else {
+    check_number(x);
+  }
+  return dense_result(x.dtype, reduced_sizes(x.sizes, reduced_axes(in.ints(1), x.rank()), keepdim));
+}
+
+Metas ArgReduce::infer(Operands in) const {
+  const TensorMeta& x = in[0];
+  check_arithmetic(x);
+  const size_t index = wrap_axis(axis, x.rank());
+  if (!require_at_least(x.sizes[index], 1)) refuse("axis ", axis, " of ", x, " is empty");
+  return dense_result(kInt64, reduced_sizes(x.sizes, 1U << index, keepdim));
+}
+
+Metas CumSum::infer(Operands in) const {
+  check_number(in[0]);
+  const Ints axes = in.ints(1);
+  if (axes.size() != 1) refuse("expected one axis, but got ", axes);
+  wrap_axis(axes[0], in[0].rank());
+  return dense_result(in[0].dtype, in[0].sizes);
+}
+
+Metas Softmax::infer(Operands in) const {
+  check_float(in[0]);
+  wrap_axis(axis, in[0].rank());
+  return dense_result(in[0].dtype, in[0].sizes);
+}
+
+Metas TopK::infer(Operands in) const {
+  const TensorMeta& x = in[0];
+  check_number(x);
+  Shape sizes = x.sizes;
+  Dim& size = sizes[wrap_axis(axis, x.rank())];
+  const Shape& k = in.values(1);
+  if (k.size() != 1 || !require_at_least(k[0], 0) || !require_at_least(size, k[0])) {
+    refuse("k must be one number from 0 to ", size, ", but is ", k);
+  }
+  size = k[0];
+  return {TensorMeta::dense(x.dtype, sizes), TensorMeta::dense(kInt64, sizes)};
+}
+
+}  // namespace revenant::ops

@@ -1,0 +1,180 @@
+#include "revenant/tensor/ops/windows.h"
+
+#include <algorithm>
+#include <array>
+
+#include "revenant/tensor/ops/checks.h"
+#include "revenant/tensor/symbolic/guards.h"
+#include "revenant/tensor/text.h"
+
+namespace revenant::ops {
+namespace {
+
+using symbolic::require_at_least;
+using symbolic::require_equal;
+
+// Keeps kernels' index arithmetic far from overflow.
+constexpr int64_t kLargestSetting = int64_t{1} << 24;
+
+void check_list(std::string_view name, const Ints& values, size_t count, int64_t least) {
+  const auto in_range = [&](int64_t value) { return value >= least && value <= kLargestSetting; };
+  if ((!values.empty() && values.size() != count) || !std::ranges::all_of(values, in_range)) {
+    refuse(name, " must be ", count, " numbers from ", least, " to ", kLargestSetting, ", but is ",
+           values);
+  }
+}
+
+// The number of spatial axes.
+size_t check_window(const Window& window, const TensorMeta& x) {
+  if (x.rank() < 3 || x.rank() > 5)
+    refuse("expected [batch, channels, 1 to 3 spatial axes], but got ", x);
+  const size_t axes = x.sizes.size() - 2;
+  check_list("strides", window.strides, axes, 1);
+  check_list("dilations", window.dilations, axes, 1);
+  check_list("pads", window.pads, 2 * axes, 0);
+  return axes;
+}
+
+int64_t explicit_pad(const Window& window, size_t axis, bool is_after) {
+  return window.pads.empty() ? 0 : window.pads[axis + (is_after ? window.pads.size() / 2 : 0)];
+}
+
+int64_t total_same_padding(const Window& window, size_t axis, int64_t in, int64_t out,
+                           int64_t kernel) {
+  return std::max<int64_t>(
+      0, (out - 1) * window.stride(axis) + (kernel - 1) * window.dilation(axis) + 1 - in);
+}
+
+Dim window_extent(const Window& window, size_t axis, const Dim& kernel) {
+  if (!require_at_least(kernel, 1)) refuse("the kernel is empty on spatial axis ", axis);
+  return (kernel - 1) * window.dilation(axis) + 1;
+}
+
+Dim window_count(const Window& window, const TensorMeta& x, size_t axis, const Dim& kernel,
+                 bool ceil_mode) {
+  const Dim& size = x.sizes[axis + 2];
+  const int64_t stride = window.stride(axis);
+  const Dim extent = window_extent(window, axis, kernel);
+  if (window.padding != Window::Padding::kExplicit) return (size + (stride - 1)) / stride;
+  const int64_t before = explicit_pad(window, axis, false);
+  const Dim padded = size + before + explicit_pad(window, axis, true);
+  const Dim rounded = ceil_mode ? padded + (stride - 1) : padded;
+  if (!require_at_least(rounded, extent)) {
+    refuse("axis ", axis + 2, " of ", x, " is ", padded,
+           " long with its padding, but the kernel spans ", extent);
+  }
+  const Dim count = (rounded - extent) / stride + 1;
+  // The last window must start before the padding at the end.
+  return ceil_mode ? min(count, (size + (before + stride - 1)) / stride) : count;
+}
+
+// The batch and channel sizes of a convolution's result.
+Shape check_conv(Operands in, int64_t groups, bool transposed) {
+  const TensorMeta& x = in[0];
+  const TensorMeta& weight = in[1];
+  check_float(x);
+  check_same_dtype(x, weight);
+  if (weight.rank() != x.rank()) refuse("the weight, ", weight, ", must have as many axes as ", x);
+  if (groups < 1 || !require_equal(weight.sizes[0] % groups, 0)) {
+    refuse("the weight, ", weight, ", does not divide into ", groups, " groups");
+  }
+  const Dim grouped = weight.sizes[1] * groups;
+  const Dim& in_channels = transposed ? weight.sizes[0] : grouped;
+  const Dim& out_channels = transposed ? grouped : weight.sizes[0];
+  if (!require_equal(x.sizes[1], in_channels)) {
+    refuse("input has ", x.sizes[1], " channels, but in_channels is ", in_channels, " (input is ",
+           x, ")");
+  }
+  check_optional(in, 2, "the bias", x, {out_channels});
+  return {x.sizes[0], out_channels};
+}
+
+}  // namespace
+
+EnumNames enum_names(Window::Padding /*padding*/) {
+  static constexpr std::array<std::string_view, 3> kNames = {"explicit", "same_upper",
+                                                             "same_lower"};
+  return kNames;
+}
+
+int64_t Window::pad_before(size_t axis, int64_t in, int64_t out, int64_t kernel) const {
+  if (padding == Padding::kExplicit) return explicit_pad(*this, axis, false);
+  const int64_t total = total_same_padding(*this, axis, in, out, kernel);
+  return padding == Padding::kSameUpper ? total / 2 : total - total / 2;
+}
+
+int64_t Window::pad_after(size_t axis, int64_t in, int64_t out, int64_t kernel) const {
+  if (padding == Padding::kExplicit) return explicit_pad(*this, axis, true);
+  return total_same_padding(*this, axis, in, out, kernel) - pad_before(axis, in, out, kernel);
+}
+
+Metas Conv::infer(Operands in) const {
+  const size_t axes = check_window(window, in[0]);
+  Shape sizes = check_conv(in, groups, false);
+  for (size_t axis = 0; axis < axes; ++axis) {
+    sizes.push_back(window_count(window, in[0], axis, in[1].sizes[axis + 2], false));
+  }
+  return dense_result(in[0].dtype, std::move(sizes));
+}
+
+int64_t ConvTranspose::crop_before(size_t axis, int64_t in, int64_t out, int64_t kernel) const {
+  if (output_sizes.empty() && window.padding == Window::Padding::kExplicit) {
+    return explicit_pad(window, axis, false);
+  }
+  const int64_t extra = output_padding.empty() ? 0 : output_padding[axis];
+  const int64_t total = std::max<int64_t>(
+      0, (in - 1) * window.stride(axis) + (kernel - 1) * window.dilation(axis) + 1 + extra - out);
+  return window.padding == Window::Padding::kSameUpper ? total / 2 : total - total / 2;
+}
+
+Metas ConvTranspose::infer(Operands in) const {
+  const size_t axes = check_window(window, in[0]);
+  check_list("output_padding", output_padding, axes, 0);
+  check_list("output_sizes", output_sizes, axes, 0);
+  Shape sizes = check_conv(in, groups, true);
+  for (size_t axis = 0; axis < axes; ++axis) {
+    const Dim& size = in[0].sizes[axis + 2];
+    const Dim extent = window_extent(window, axis, in[1].sizes[axis + 2]);
+    if (!output_sizes.empty()) {
+      sizes.emplace_back(output_sizes[axis]);
+    } else if (window.padding != Window::Padding::kExplicit) {
+      sizes.push_back(size * window.stride(axis));
+    } else {
+      sizes.push_back((size - 1) * window.stride(axis) + extent +
+                      (output_padding.empty() ? 0 : output_padding[axis]) -
+                      explicit_pad(window, axis, false) - explicit_pad(window, axis, true));
+    }
+  }
+  return dense_result(in[0].dtype, std::move(sizes));
+}
+
+EnumNames enum_names(Pool::Kind /*kind*/) {
+  static constexpr std::array<std::string_view, 2> kNames = {"max", "average"};
+  return kNames;
+}
+
+EnumNames enum_names(Pool::Indices /*indices*/) {
+  static constexpr std::array<std::string_view, 3> kNames = {"none", "row_major", "column_major"};
+  return kNames;
+}
+
+Metas Pool::infer(Operands in) const {
+  const TensorMeta& x = in[0];
+  if (kind == Kind::kMax) {
+    check_number(x);
+  } else {
+    check_float(x);
+    if (indices != Indices::kNone) refuse("only max pooling has indices");
+  }
+  const size_t axes = check_window(window, x);
+  check_list("the kernel", kernel, axes, 1);
+  Shape sizes = {x.sizes[0], x.sizes[1]};
+  for (size_t axis = 0; axis < axes; ++axis) {
+    sizes.push_back(kernel.empty() ? 1 : window_count(window, x, axis, kernel[axis], ceil_mode));
+  }
+  Metas results = dense_result(x.dtype, sizes);
+  if (indices != Indices::kNone) results.push_back(TensorMeta::dense(kInt64, sizes));
+  return results;
+}
+
+}  // namespace revenant::ops
