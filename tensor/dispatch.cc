@@ -6,7 +6,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "revenant/tensor/eager.h"
-#include "revenant/tensor/ops/elementwise.h"
+#include "revenant/tensor/literal.h"
 #include "revenant/tensor/ops/movement.h"
 #include "revenant/tensor/tensor_access.h"
 #include "revenant/tensor/text.h"
@@ -59,20 +59,6 @@ Device common_device(const Op& op, std::span<const Tensor> operands) {
     common = device;
   }
   return common.value_or(kCpu);
-}
-
-bool is_literal(const Tensor& tensor) {
-  const Storage::Body& storage = TensorAccess::body(tensor.storage());
-  return storage.is_literal || storage.literal_bytes.defined();
-}
-
-// What a copy of a literal would hold. Under FakeMode it is all that is left of the values.
-Storage copy_literal(const Op& op, const Tensor& literal) {
-  const RealMode real;
-  const Storage& kept = TensorAccess::body(literal.storage()).literal_bytes;
-  const Tensor source =
-      kept.defined() ? TensorAccess::make(kept, TensorAccess::meta(literal)) : literal;
-  return call(op, {source}).storage();
 }
 
 void run_moves(const Op& op, std::span<const Tensor> operands, const Tensor& result) {
@@ -174,12 +160,9 @@ Tensors fake_results(const Op& op, std::span<const Tensor> operands, InferredCal
     }
     Storage storage = mode != nullptr ? mode->allocate(meta.nbytes(), inferred.device)
                                       : Storage::fake(meta.nbytes(), inferred.device);
-    if (operands.size() == 1 && is_literal(operands[0]) && !is_tracing() && !meta.is_symbolic() &&
-        (op.as<ops::Copy>() != nullptr || op.as<ops::Cast>() != nullptr)) {
-      TensorAccess::body(storage).literal_bytes = copy_literal(op, operands[0]);
-    }
     meta.values.reset();
     results.push_back(TensorAccess::make(std::move(storage), std::move(meta)));
+    if (!is_tracing()) keep_literal(op, operands, results.back());
   }
   return results;
 }

@@ -1,0 +1,27 @@
+// Pairing incoming tensors with a module's or a program's, by name. Internal.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "revenant/tensor/tensor.h"
+
+namespace revenant {
+
+struct StateMatch {
+  // For each expected tensor, what it should hold; undefined if nothing was given.
+  // Tensors that are tied all get the same one, whichever of their names it came under.
+  Tensors values;
+  std::vector<std::string> missing;
+  std::vector<std::string> unexpected;
+};
+
+// Throws one error that lists every wrong shape or dtype, every tie that is given two values, and,
+// if `strict`, every missing and unexpected name. Names in `optional` may be missing.
+StateMatch match_state(const NamedTensors& expected, const NamedTensors& given, bool strict,
+                       const std::vector<std::string>& optional = {});
+
+// A key that is equal exactly for tensors that are is_same().
+std::string sameness_key(const Tensor& tensor);
+
+}  // namespace revenant
