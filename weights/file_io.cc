@@ -1,0 +1,198 @@
+#include "revenant/weights/file_io.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <system_error>
+#include <tuple>
+
+namespace revenant {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr mode_t kNewFileMode = 0666;
+
+[[noreturn]] void fail_with_errno(std::string_view attempt) {
+  const int cause = errno;
+  fail(cause == ENOMEM ? ErrorKind::kLimit : ErrorKind::kIo, "cannot ", attempt, ": ",
+       std::generic_category().message(cause));
+}
+
+void require_regular(const struct stat& status) {
+  if (S_ISDIR(status.st_mode)) fail(ErrorKind::kIo, "is a folder, not a file");
+  if (!S_ISREG(status.st_mode)) fail(ErrorKind::kIo, "is a pipe or device, not a regular file");
+}
+
+// Saving through a symbolic link replaces the file that it points to, not the link.
+fs::path follow_links(fs::path path) {
+  constexpr int kMostLinks = 40;
+  std::error_code error;
+  for (int hops = 0; hops < kMostLinks && fs::is_symlink(path, error); ++hops) {
+    path = path.parent_path() / fs::read_symlink(path, error);
+  }
+  return path;
+}
+
+fs::path folder_of(const fs::path& path) {
+  return path.has_parent_path() ? path.parent_path() : fs::path(".");
+}
+
+// Offers unused names in `folder` until `create` takes one.
+template <typename Create>
+fs::path create_temporary(const fs::path& folder, const Create& create) {
+  static std::atomic<uint64_t> count = 0;
+  while (true) {
+    fs::path path = folder / text(".revenant-", getpid(), "-", count++, ".tmp");
+    if (create(path.c_str())) return path;
+    if (errno != EEXIST) fail_with_errno("create a file in its folder");
+  }
+}
+
+// A file with no name leaves nothing behind when the process is killed. Not every system has them.
+int open_unnamed([[maybe_unused]] const fs::path& folder) {
+#ifdef O_TMPFILE
+  if (access("/proc/self/fd", X_OK) == 0) {
+    return open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, kNewFileMode);
+  }
+#endif
+  return -1;
+}
+
+// Makes a rename durable. The new file is already in place, so a failure is not reported.
+void sync_folder(const fs::path& folder) {
+  const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0) return;
+  fsync(descriptor);
+  close(descriptor);
+}
+
+}  // namespace
+
+struct InputFile::Descriptor {
+  // Without O_NONBLOCK, opening a pipe would wait for a writer.
+  explicit Descriptor(const fs::path& path)
+      : number(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+    if (number < 0) fail_with_errno("open it");
+  }
+  ~Descriptor() { close(number); }
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+
+  int number;
+};
+
+InputFile::InputFile(const fs::path& path) : descriptor_(std::make_shared<Descriptor>(path)) {
+  struct stat status{};
+  if (fstat(descriptor_->number, &status) != 0) fail_with_errno("open it");
+  require_regular(status);
+  size_ = static_cast<uint64_t>(status.st_size);
+}
+
+void InputFile::require(uint64_t offset, uint64_t count, std::string_view what) const {
+  if (offset <= size_ && count <= size_ - offset) return;
+  bad_format("the file is cut off: it ends after ", size_, " bytes, but ", what, " needs ", count,
+             " from byte ", offset, ". Copy or download it again.");
+}
+
+void InputFile::read(uint64_t offset, std::span<std::byte> out) const {
+  require(offset, out.size());
+  if (!descriptor_) {
+    std::ranges::copy(memory_.subspan(offset, out.size()), out.begin());
+    return;
+  }
+  while (!out.empty()) {
+    const ssize_t got =
+        pread(descriptor_->number, out.data(), out.size(), static_cast<off_t>(offset));
+    if (got < 0 && errno == EINTR) continue;
+    if (got < 0) fail_with_errno("read it");
+    if (got == 0) fail(ErrorKind::kIo, "the file was cut short while it was being read");
+    out = out.subspan(static_cast<size_t>(got));
+    offset += static_cast<uint64_t>(got);
+  }
+}
+
+std::string InputFile::read_text(uint64_t offset, uint64_t count) const {
+  if (offset >= size_) return {};
+  std::string bytes(std::min(count, size_ - offset), '\0');
+  read(offset, std::as_writable_bytes(std::span(bytes)));
+  return bytes;
+}
+
+Mapping InputFile::map() const {
+  if (!descriptor_ || size_ == 0) {
+    return {{const_cast<std::byte*>(memory_.data()), memory_.size()}, nullptr};
+  }
+  void* first = mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE,
+                     descriptor_->number, 0);
+  if (first == MAP_FAILED) fail_with_errno("map it into memory");
+  return {{static_cast<std::byte*>(first), size_},
+          std::shared_ptr<void>(first, [size = size_](void* bytes) { munmap(bytes, size); })};
+}
+
+AtomicFile::AtomicFile(const fs::path& destination) : destination_(follow_links(destination)) {
+  struct stat existing{};
+  const bool exists = stat(destination_.c_str(), &existing) == 0;
+  if (exists) require_regular(existing);
+  if (exists ? access(destination_.c_str(), W_OK) != 0 : errno != ENOENT) {
+    fail_with_errno("write it");
+  }
+  const fs::path folder = folder_of(destination_);
+  if (access(folder.c_str(), F_OK) != 0) {
+    fail(ErrorKind::kIo, "its folder ", quote(folder.string()), " does not exist");
+  }
+  descriptor_ = open_unnamed(folder);
+  if (descriptor_ < 0) {
+    temporary_ = create_temporary(folder, [&](const char* name) {
+      descriptor_ = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, kNewFileMode);
+      return descriptor_ >= 0;
+    });
+  }
+  // Some file systems have no permissions to keep.
+  if (exists) std::ignore = fchmod(descriptor_, existing.st_mode & ACCESSPERMS);
+}
+
+AtomicFile::~AtomicFile() {
+  close(descriptor_);
+  if (!temporary_.empty()) unlink(temporary_.c_str());
+}
+
+void AtomicFile::write_at(uint64_t offset, std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t put = pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (put < 0 && errno == EINTR) continue;
+    if (put < 0) fail_with_errno("write it");
+    bytes = bytes.subspan(static_cast<size_t>(put));
+    offset += static_cast<uint64_t>(put);
+    size_ = std::max(size_, offset);
+  }
+}
+
+void AtomicFile::commit() {
+  if (fsync(descriptor_) != 0 && errno != EINVAL) fail_with_errno("write it");
+  const fs::path folder = folder_of(destination_);
+  if (temporary_.empty()) {
+    const std::string self = text("/proc/self/fd/", descriptor_);
+    temporary_ = create_temporary(folder, [&](const char* name) {
+      return linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
+    });
+  }
+  if (rename(temporary_.c_str(), destination_.c_str()) != 0) fail_with_errno("replace it");
+  temporary_.clear();
+  sync_folder(folder);
+}
+
+std::string extension_of(const fs::path& path) {
+  std::string extension = path.extension().string();
+  for (char& letter : extension) {
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+  }
+  return extension;
+}
+
+}  // namespace revenant

@@ -1,0 +1,120 @@
+#include "revenant/weights/json_tensors.h"
+
+#include <algorithm>
+#include <memory>
+
+#include "revenant/weights/limits.h"
+
+namespace revenant {
+namespace {
+
+bool is_number(const Json& json) {
+  return json.is<double>() || json.is<int64_t>() || json.is<bool>();
+}
+
+// Whether these are nested lists with a number in them, or with nothing at all.
+bool is_numeric_list(const Json& json) {
+  if (!json.is<Json::Array>()) return false;
+  const Json::Array& items = json.array();
+  const auto is_structure = [](const Json& item) { return item.is<Json::Object>(); };
+  const auto is_numeric = [](const Json& item) { return is_number(item) || is_numeric_list(item); };
+  return items.empty() ||
+         (std::ranges::none_of(items, is_structure) && std::ranges::any_of(items, is_numeric));
+}
+
+Ints sizes_of(const Json& tensor) {
+  Ints sizes;
+  for (const Json* level = &tensor; level->is<Json::Array>(); level = level->array().data()) {
+    sizes.push_back(std::ssize(level->array()));
+    if (level->array().empty()) break;
+  }
+  return sizes;
+}
+
+// Lists the elements, or gives false if they do not have these sizes.
+bool flatten(const Json& json, std::span<const int64_t> sizes, std::vector<const Json*>& elements) {
+  if (sizes.empty()) {
+    elements.push_back(&json);
+    return is_number(json);
+  }
+  return json.is<Json::Array>() && std::ssize(json.array()) == sizes[0] &&
+         std::ranges::all_of(json.array(), [&](const Json& item) {
+           return flatten(item, sizes.subspan(1), elements);
+         });
+}
+
+DType dtype_for(const std::vector<const Json*>& elements) {
+  if (elements.empty() || std::ranges::any_of(elements, &Json::is<double>)) return kFloat32;
+  return std::ranges::all_of(elements, &Json::is<bool>) ? kBool : kInt64;
+}
+
+template <typename T>
+T element_as(const Json& json) {
+  if (json.is<bool>()) return static_cast<T>(json.boolean());
+  return json.is<int64_t>() ? static_cast<T>(json.integer()) : static_cast<T>(json.number());
+}
+
+template <typename T>
+ReadBytes reader_of(const std::vector<const Json*>& elements) {
+  auto values = std::make_shared<std::vector<T>>();
+  values->reserve(elements.size());
+  for (const Json* element : elements) values->push_back(element_as<T>(*element));
+  return [values](uint64_t offset, std::span<std::byte> out) {
+    std::ranges::copy(std::as_bytes(std::span(*values)).subspan(offset, out.size()), out.begin());
+  };
+}
+
+void add_tensor(TensorIndex& index, const std::string& name, const Json& json) {
+  const Ints sizes = sizes_of(json);
+  std::vector<const Json*> elements;
+  if (!flatten(json, sizes, elements)) {
+    index.add_unusable(name, text("is not a tensor: it starts like ", sizes,
+                                  ", but its rows differ in length or hold more than numbers."));
+    return;
+  }
+  const TensorMeta layout = checked_layout(dtype_for(elements), sizes);
+  ReadBytes read = layout.dtype == kFloat32 ? reader_of<float>(elements)
+                   : layout.dtype == kInt64 ? reader_of<int64_t>(elements)
+                                            : reader_of<uint8_t>(elements);
+  index.add_tensor(name, index.add_storage(bytes_needed(layout), std::move(read)), layout);
+}
+
+void add_below(TensorIndex& index, const std::string& prefix, const Json& json) {
+  kNameLimit.check(prefix.size());
+  const auto add = [&](const std::string& key, const Json& child, bool is_tensor) {
+    if (is_tensor) {
+      add_tensor(index, prefix + key, child);
+    } else if (child.is<Json::Object>() || child.is<Json::Array>()) {
+      add_below(index, text(prefix, key, '.'), child);
+    }
+  };
+  if (json.is<Json::Array>()) {
+    size_t position = 0;
+    for (const Json& item : json.array()) add(text(position++), item, is_numeric_list(item));
+    return;
+  }
+  // A bare number among tensors is one with no axes. Elsewhere it is a setting.
+  const bool holds_tensors = std::ranges::any_of(
+      json.object(), [](const auto& member) { return is_numeric_list(member.second); });
+  for (const auto& [key, child] : json.object()) {
+    add(key, child, is_numeric_list(child) || (holds_tensors && is_number(child)));
+  }
+}
+
+}  // namespace
+
+TensorIndex index_json_tensors(const Json& root, const std::string& root_name) {
+  TensorIndex index;
+  index.format = "JSON";
+  if (is_numeric_list(root)) {
+    add_tensor(index, root_name, root);
+  } else {
+    add_below(index, "", root);
+  }
+  if (index.tensors().empty() && index.unusable().empty()) {
+    bad_format("it is JSON, but holds no tensors: expected names mapped to lists of numbers");
+  }
+  return index;
+}
+
+}  // namespace revenant
