@@ -74,9 +74,11 @@ revenant_library(
     deps = [
         ":elementwise",
         ":kernels",
+        ":reduce",
         "//tensor:core",
         "//tensor:thread_pool",
         "//tensor/cpu/gemm",
+        "//tensor/cpu/gemm:request",
         "//tensor/cpu/simd",
         "@highway//:hwy",
     ],

@@ -45,6 +45,8 @@ struct WindowAxis {
   int64_t w_step = 0;
 
   int64_t origin(int64_t position) const { return position * stride - pad; }
+  // The length of padded input that the windows span.
+  int64_t extent() const { return (out - 1) * stride + (taps - 1) * dilation + 1; }
   // The taps of an output that meet the input, not its padding.
   IndexRange taps_inside(int64_t o) const { return steps_inside(origin(o), dilation, taps, in); }
 };
@@ -97,9 +99,44 @@ struct ConvGeometry {
   int64_t x_first = 0;
   int64_t y_first = 0;
   int64_t w_first = 0;
+
+  // The number of terms in an output's sum.
+  int64_t depth() const { return in_channels * volume(axes, &WindowAxis::taps); }
+  // Whether some window reaches outside the input.
+  bool is_padded() const {
+    return std::ranges::any_of(axes, [](const WindowAxis& axis) {
+      return axis.pad > 0 || axis.extent() - axis.pad > axis.in;
+    });
+  }
 };
 
-ConvGeometry geometry_of(const ops::Conv& op, Views operands, const View& y);
-ConvGeometry geometry_of(const ops::ConvTranspose& op, Views operands, const View& y);
+ConvGeometry geometry_of(const ops::Conv& op, const View& x, const View& w, const View& y);
+ConvGeometry geometry_of(const ops::ConvTranspose& op, const View& x, const View& w, const View& y);
+
+// Gives the geometry of each call. It keeps the layout of constant weights, which a call may lack.
+template <typename Struct>
+class GeometrySource {
+ public:
+  GeometrySource(Struct op, const KernelRequest& request) : op_(std::move(op)) {
+    const View& w = request.operands[1];
+    if (w.data == nullptr) return;
+    w_sizes_.assign(w.sizes.begin(), w.sizes.end());
+    w_strides_.assign(w.strides.begin(), w.strides.end());
+  }
+
+  ConvGeometry of(Views operands, Views results) const {
+    const View w = w_sizes_.empty() ? operands[1] : View{.sizes = w_sizes_, .strides = w_strides_};
+    return geometry_of(op_, operands[0], w, results[0]);
+  }
+
+ private:
+  Struct op_;
+  Ints w_sizes_;
+  Ints w_strides_;
+};
+
+// The outputs of a transposed convolution whose positions leave the same remainders modulo the
+// strides form a convolution that is not transposed. There are as many as the strides' product.
+ConvGeometry phase_of(ConvGeometry transposed, int64_t phase);
 
 }  // namespace revenant::cpu

@@ -1,9 +1,11 @@
 // Max and average pooling, on contiguous tensors.
 #include "revenant/tensor/cpu/conv/geometry.h"
 #include "revenant/tensor/cpu/elements.h"
+#include "revenant/tensor/cpu/elementwise/block.h"
 #include "revenant/tensor/cpu/kernels.h"
 #include "revenant/tensor/cpu/loop.h"
 #include "revenant/tensor/cpu/planned_kernel.h"
+#include "revenant/tensor/cpu/reduce/vector_reduce.h"
 
 namespace revenant::cpu {
 namespace {
@@ -48,12 +50,15 @@ void for_each_in_window(const WindowAxes& axes, const Index& output, const Visit
                  });
 }
 
-// How many taps of an output count towards its average along one axis.
-int64_t counted_taps(const ops::Pool& op, const PoolGeometry& geometry, size_t i, int64_t output) {
-  const WindowAxis& axis = geometry.axes[i];
-  if (!op.count_include_pad) return axis.taps_inside(output).size();
-  const int64_t padded = axis.pad + axis.in + geometry.pads_after[i];
-  return steps_inside(output * axis.stride, axis.dilation, axis.taps, padded).size();
+// How many taps of an output count towards its average.
+double counted_taps(const ops::Pool& op, const PoolGeometry& geometry, const Index& output) {
+  double count = 1;
+  for (size_t i = 0; i < 3; ++i) {
+    WindowAxis axis = geometry.axes[i];
+    if (op.count_include_pad) axis.in += std::exchange(axis.pad, 0) + geometry.pads_after[i];
+    count *= static_cast<double>(axis.taps_inside(output[i]).size());
+  }
+  return count;
 }
 
 int64_t to_column_major(int64_t index, std::span<const int64_t> sizes) {
@@ -81,11 +86,7 @@ void average_pool(const ops::Pool& op, const KernelCall& call) {
   for_each_output(geometry, [&](int64_t first, const Index& output, int64_t at) {
     double sum = 0;
     for_each_in_window(geometry.axes, output, [&](int64_t offset) { sum += x[first + offset]; });
-    double count = 1;
-    for (size_t i = 0; i < 3; ++i) {
-      count *= static_cast<double>(counted_taps(op, geometry, i, output[i]));
-    }
-    call.results[0].as<T>()[at] = static_cast<T>(sum / count);
+    call.results[0].as<T>()[at] = static_cast<T>(sum / counted_taps(op, geometry, output));
   });
 }
 
@@ -111,11 +112,95 @@ void max_pool(const ops::Pool& op, const KernelCall& call) {
   });
 }
 
+bool is_max(const ops::Pool& op) { return op.kind == ops::Pool::Kind::kMax; }
+
+void pool_whole_planes(const ops::Pool& op, const KernelCall& call) {
+  const View& x = call.operands[0];
+  const int64_t length = element_count(x.sizes.subspan(2));
+  if (length == 0) return is_max(op) ? max_pool<float>(op, call) : average_pool<float>(op, call);
+  reduce_kernels().reducer(is_max(op) ? ops::Reduce::Kind::kMax : ops::Reduce::Kind::kMean, false)(
+      call.results[0].as<float>(), 1, x.as<float>(), {x.sizes[0] * x.sizes[1], length, length});
+}
+
+// Takes one tap into all the outputs for which it meets the input.
+void combine_tap(const ops::Pool& op, const PoolGeometry& geometry, const Index& tap, float* y,
+                 const float* x, float* buffer) {
+  Loop<3> gather;
+  Loop<3> combine;
+  const auto add = [&](int64_t size, int64_t y_step, int64_t x_step) {
+    combine.add(size, {y_step, y_step, gather.count()});
+    gather.add(size, {gather.count(), x_step, 0});
+  };
+  const WindowAxes& axes = geometry.axes;
+  for (const size_t i : {2, 1, 0}) {
+    const WindowAxis& axis = axes[i];
+    const int64_t origin = tap[i] * axis.dilation - axis.pad;
+    const IndexRange outputs = steps_inside(origin, axis.stride, axis.out, axis.in);
+    if (outputs.size() == 0) return;
+    add(outputs.size(), axis.y_step, axis.stride * axis.x_step);
+    y += outputs.first * axis.y_step;
+    x += (origin + outputs.first * axis.stride) * axis.x_step;
+  }
+  add(geometry.planes, volume(axes, &WindowAxis::out), volume(axes, &WindowAxis::in));
+  plan_copy(gather, kFloat32).run(buffer, x);
+  plan_binary(is_max(op) ? ops::Binary::Kind::kMaximum : ops::Binary::Kind::kAdd, combine)
+      .run(y, y, buffer);
+}
+
+// Divides sums by their numbers of taps, which `buffer` gets for one plane.
+void divide_by_counts(const ops::Pool& op, const PoolGeometry& geometry, float* y, float* buffer) {
+  float* next = buffer;
+  for_each_index(all_of(geometry.axes, &WindowAxis::out), [&](const Index& output) {
+    *next++ = static_cast<float>(counted_taps(op, geometry, output));
+  });
+  Loop<3> loop;
+  loop.add(next - buffer, {1, 1, 1});
+  loop.add(geometry.planes, {next - buffer, next - buffer, 0});
+  plan_binary(ops::Binary::Kind::kDiv, loop).run(y, y, buffer);
+}
+
+// So many outputs are pooled at a time, or one plane if that is larger.
+constexpr int64_t kPooledTogether = 4096;
+
+void pool_by_taps(const ops::Pool& op, const KernelCall& call) {
+  const PoolGeometry geometry = pool_geometry(op, call.operands[0], call.results[0]);
+  const int64_t outputs = volume(geometry.axes, &WindowAxis::out);
+  auto* buffer = reinterpret_cast<float*>(call.scratch);
+  PoolGeometry part = geometry;
+  for (int64_t plane = 0; plane < geometry.planes; plane += part.planes) {
+    part.planes = std::clamp<int64_t>(kPooledTogether / outputs, 1, geometry.planes - plane);
+    float* y = call.results[0].as<float>() + plane * outputs;
+    const float* x = call.operands[0].as<float>() + plane * volume(part.axes, &WindowAxis::in);
+    std::fill_n(y, part.planes * outputs, is_max(op) ? lowest_value<float>() : 0);
+    for_each_index(all_of(part.axes, &WindowAxis::taps),
+                   [&](const Index& tap) { combine_tap(op, part, tap, y, x, buffer); });
+  }
+  if (!is_max(op)) divide_by_counts(op, geometry, call.results[0].as<float>(), buffer);
+}
+
+// Null if vectors would not help.
+KernelPtr prepare_vector_pool(const ops::Pool& op, const View& y) {
+  // Longer sums need more precision, and each tap has a cost of its own.
+  constexpr int64_t kMostTaps = 64;
+  constexpr int64_t kLeastOutputs = 16;
+  if (op.kernel.empty()) return direct_kernel(op, pool_whole_planes);
+  const int64_t outputs = element_count(y.sizes);
+  if (outputs < kLeastOutputs || std::ranges::max(op.kernel) > kMostTaps ||
+      element_count(op.kernel) > kMostTaps) {
+    return nullptr;
+  }
+  const int64_t buffered = std::max(kPooledTogether, element_count(y.sizes.subspan(2)));
+  return direct_kernel(op, pool_by_taps, std::min(outputs, buffered) * sizeof(float));
+}
+
 }  // namespace
 
 KernelPtr prepare(const ops::Pool& op, const KernelRequest& request) {
   const DType dtype = request.operands[0].dtype;
-  if (op.kind == ops::Pool::Kind::kAverage) {
+  if (dtype == kFloat32 && op.indices == ops::Pool::Indices::kNone) {
+    if (KernelPtr kernel = prepare_vector_pool(op, request.results[0])) return kernel;
+  }
+  if (!is_max(op)) {
     return direct_kernel(op, for_float_type(dtype, []<typename T>(T) { return &average_pool<T>; }));
   }
   return direct_kernel(op, for_arithmetic_type(dtype, []<typename T>(T) { return &max_pool<T>; }));

@@ -27,7 +27,7 @@ BlockFunction plain_binary(ops::Binary::Kind kind, DType dtype);
 BlockFunction plain_cast(DType from, DType to);
 
 // float32 functions for column strides of 1, or of 0 in one operand of two. Null if there is none.
-// The unary ones may work in place.
+// The result may be an operand.
 BlockFunction vector_unary(ops::Unary::Kind kind);
 BlockFunction vector_binary(ops::Binary::Kind kind, const BlockLayout& layout);
 // Copies 4-byte elements. Null if vectors do not help with that layout.
@@ -89,5 +89,8 @@ struct BlockLoop {
 
 // A copy from the loop's second tensor to its first.
 BlockLoop plan_copy(Loop<3> loop, DType dtype);
+
+// A float32 function of the loop's second and third tensors, stored in its first.
+BlockLoop plan_binary(ops::Binary::Kind kind, const Loop<3>& loop);
 
 }  // namespace revenant::cpu

@@ -74,6 +74,13 @@ void count_up(const ops::Arange& /*op*/, const KernelCall& call) {
 
 }  // namespace
 
+BlockLoop plan_binary(ops::Binary::Kind kind, const Loop<3>& loop) {
+  BlockLoop blocks(loop, kFloat32, kFloat32);
+  blocks.function = vector_binary(kind, blocks.layout);
+  if (blocks.function == nullptr) blocks.function = plain_binary(kind, kFloat32);
+  return blocks;
+}
+
 KernelPtr prepare(const ops::Unary& op, const KernelRequest& request) {
   const BlockFunction plain = plain_unary(op.kind, request.operands[0].dtype);
   return prepare_math(op, {.plain = plain, .unary = op}, request);

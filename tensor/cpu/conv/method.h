@@ -1,0 +1,37 @@
+// The ways to compute a float32 convolution that is not transposed.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "revenant/tensor/cpu/conv/geometry.h"
+#include "revenant/tensor/cpu/conv/plain.h"
+
+namespace revenant::cpu {
+
+// Made for one geometry, and able to run any that is no larger. No size is zero but an input's.
+class ConvMethod {
+ public:
+  virtual ~ConvMethod() = default;
+
+  // A null geometry stands for the one that the method was made for.
+  virtual void run(const ConvGeometry* geometry, const ConvTensors<float>& tensors,
+                   float* scratch) const = 0;
+  virtual int64_t scratch_floats() const = 0;
+  virtual bool reads_weights() const { return true; }
+};
+
+// Buffers in scratch memory start on cache lines.
+constexpr int64_t whole_lines(int64_t floats) { return (floats + 15) / 16 * 16; }
+
+// The largest stride along the last axis that the direct method takes.
+inline constexpr int64_t kMaxDirectStride = 4;
+
+// Vectors run along the last axis, and weights are read where they lie. For long rows.
+std::unique_ptr<ConvMethod> direct_method(const ConvGeometry& geometry, FusedActivation activation);
+
+// One matrix product, whose vectors run along the output channels. For many channels.
+std::unique_ptr<ConvMethod> product_method(const ConvGeometry& geometry,
+                                           const KernelRequest& request);
+
+}  // namespace revenant::cpu

@@ -1,0 +1,21 @@
+load("//bazel:rules.bzl", "revenant_test")
+
+revenant_test(
+    name = "kernels_test",
+    srcs = [
+        "backend_test.cc",
+        "conv_test.cc",
+        "elementwise_test.cc",
+        "harness.cc",
+        "harness.h",
+        "indexing_test.cc",
+        "reduce_test.cc",
+    ],
+    deps = [
+        "//tensor",
+        "//tensor:core",
+        "//tensor:thread_pool",
+        "//tensor/cpu:backend",
+        "//tests/tensor/cpu/simd:each_target",
+    ],
+)
