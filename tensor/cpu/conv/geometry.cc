@@ -1,6 +1,7 @@
 #include "revenant/tensor/cpu/conv/geometry.h"
 
 #include <numeric>
+#include <utility>
 
 namespace revenant::cpu {
 namespace {

@@ -70,7 +70,8 @@ class KernelTest : public EachTarget {
   std::string error_of(const Op& op, const std::vector<Array>& operands);
 
  private:
-  std::mt19937_64 random_{2024};
+  // --gtest_random_seed gives other cases.
+  std::mt19937_64 random_{static_cast<uint64_t>(GTEST_FLAG_GET(random_seed))};
 };
 
 // Each element is within `absolute` + `relative` * |expected|. NaN and infinities must match.
