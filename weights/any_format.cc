@@ -116,13 +116,20 @@ TensorIndex index_any_format(const InputFile& file, const std::string& stem,
   return index;
 }
 
+bool is_tensor_extension(const fs::path& path) {
+  const std::string extension = extension_of(path);
+  return extension == ".safetensors" || extension == ".npz" || extension == ".npy";
+}
+
+void check_tensor_extension(const fs::path& path) {
+  if (is_tensor_extension(path)) return;
+  refuse("tensors are written to .safetensors, .npz or .npy files, but the extension is ", quote(extension_of(path)));
+}
+
 void write_any_format(const fs::path& path, const NamedTensors& layouts, const FetchTensor& fetch,
                       const std::map<std::string, std::string>& metadata) {
   const std::string extension = extension_of(path);
-  if (extension != ".safetensors" && extension != ".npz" && extension != ".npy") {
-    refuse("tensors are written to .safetensors, .npz or .npy files, but the extension is ",
-           quote(extension));
-  }
+  check_tensor_extension(path);
   AtomicFile file(path);
   if (extension == ".safetensors") {
     safetensors::write(file, layouts, fetch, metadata);

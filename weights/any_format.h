@@ -16,6 +16,10 @@ namespace revenant {
 TensorIndex index_any_format(const InputFile& file, const std::string& stem,
                              const std::optional<std::filesystem::path>& folder);
 
+// Whether the extension is that of a format that can be written. The second throws if it is not.
+bool is_tensor_extension(const std::filesystem::path& path);
+void check_tensor_extension(const std::filesystem::path& path);
+
 // Writes, atomically, the format that the extension names.
 void write_any_format(const std::filesystem::path& path, const NamedTensors& layouts,
                       const FetchTensor& fetch, const std::map<std::string, std::string>& metadata);

@@ -1,7 +1,6 @@
 #include "revenant/weights/json_tensors.h"
 
 #include <algorithm>
-#include <memory>
 
 #include "revenant/weights/limits.h"
 
@@ -43,11 +42,6 @@ bool flatten(const Json& json, std::span<const int64_t> sizes, std::vector<const
          });
 }
 
-DType dtype_for(const std::vector<const Json*>& elements) {
-  if (elements.empty() || std::ranges::any_of(elements, &Json::is<double>)) return kFloat32;
-  return std::ranges::all_of(elements, &Json::is<bool>) ? kBool : kInt64;
-}
-
 template <typename T>
 T element_as(const Json& json) {
   if (json.is<bool>()) return static_cast<T>(json.boolean());
@@ -55,28 +49,37 @@ T element_as(const Json& json) {
 }
 
 template <typename T>
-ReadBytes reader_of(const std::vector<const Json*>& elements) {
-  auto values = std::make_shared<std::vector<T>>();
-  values->reserve(elements.size());
-  for (const Json* element : elements) values->push_back(element_as<T>(*element));
-  return [values](uint64_t offset, std::span<std::byte> out) {
-    std::ranges::copy(std::as_bytes(std::span(*values)).subspan(offset, out.size()), out.begin());
-  };
+Tensor gather(const std::vector<const Json*>& elements, const Ints& sizes) {
+  const TensorMeta layout = checked_layout(dtype_of<T>(), sizes);
+  Tensor tensor(Storage::allocate(bytes_needed(layout)), layout.dtype, layout.sizes);
+  std::ranges::transform(elements, static_cast<T*>(tensor.storage().data()),
+                         [](const Json* element) { return element_as<T>(*element); });
+  return tensor;
 }
 
-void add_tensor(TensorIndex& index, const std::string& name, const Json& json) {
+// Undefined if the lists are ragged, or hold more than numbers.
+template <typename Real>
+Tensor make_tensor(const Json& json) {
   const Ints sizes = sizes_of(json);
   std::vector<const Json*> elements;
-  if (!flatten(json, sizes, elements)) {
-    index.add_unusable(name, text("is not a tensor: it starts like ", sizes,
-                                  ", but its rows differ in length or hold more than numbers."));
+  if (!flatten(json, sizes, elements)) return {};
+  if (elements.empty() || std::ranges::any_of(elements, &Json::is<double>)) return gather<Real>(elements, sizes);
+  return std::ranges::all_of(elements, &Json::is<bool>) ? gather<bool>(elements, sizes) : gather<int64_t>(elements, sizes);
+}
+
+constexpr std::string_view kRagged = "is not a tensor: its rows differ in length, or hold more than numbers.";
+
+void add_tensor(TensorIndex& index, const std::string& name, const Json& json) {
+  const Tensor values = make_tensor<float>(json);
+  if (!values.defined()) {
+    index.add_unusable(name, std::string(kRagged));
     return;
   }
-  const TensorMeta layout = checked_layout(dtype_for(elements), sizes);
-  ReadBytes read = layout.dtype == kFloat32 ? reader_of<float>(elements)
-                   : layout.dtype == kInt64 ? reader_of<int64_t>(elements)
-                                            : reader_of<uint8_t>(elements);
-  index.add_tensor(name, index.add_storage(bytes_needed(layout), std::move(read)), layout);
+  const auto read = [values](uint64_t offset, std::span<std::byte> out) {
+    std::copy_n(static_cast<const std::byte*>(values.storage().data()) + offset, out.size(), out.begin());
+  };
+  const TensorMeta layout = TensorMeta::dense(values.dtype(), values.sizes());
+  index.add_tensor(name, index.add_storage(bytes_needed(layout), read), layout);
 }
 
 void add_below(TensorIndex& index, const std::string& prefix, const Json& json) {
@@ -102,6 +105,12 @@ void add_below(TensorIndex& index, const std::string& prefix, const Json& json) 
 }
 
 }  // namespace
+
+Tensor tensor_from_json(const Json& json) {
+  Tensor values = make_tensor<double>(json);
+  if (!values.defined()) bad_format("the value ", kRagged);
+  return values;
+}
 
 TensorIndex index_json_tensors(const Json& root, const std::string& root_name) {
   TensorIndex index;

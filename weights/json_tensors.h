@@ -12,4 +12,7 @@ namespace revenant {
 // torch.tensor(), the dtype is bool, int64 or, if any number has a fraction or exponent, float32.
 TensorIndex index_json_tensors(const Json& root, const std::string& root_name);
 
+// One number, or nested lists of them, as bool, int64 or float64.
+Tensor tensor_from_json(const Json& json);
+
 }  // namespace revenant

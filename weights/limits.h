@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "revenant/tensor/meta.h"
 #include "revenant/tensor/text.h"
 
 namespace revenant {
@@ -25,6 +26,7 @@ inline constexpr Limit kPickleSizeLimit{
     1 << 30, "bytes in a zipped pickle, or in the strings of any pickle"};
 inline constexpr Limit kValueLimit{1 << 24, "values in a pickle or JSON text"};
 inline constexpr Limit kNestingLimit{512, "levels of nesting"};
+inline constexpr Limit kRankLimit{kMaxRank, "axes in a tensor"};
 inline constexpr Limit kTensorLimit{500'000, "tensors in a file"};
 inline constexpr Limit kNameLimit{1 << 12, "bytes in a tensor's name"};
 inline constexpr Limit kAllNamesLimit{100'000'000, "bytes in all names together"};

@@ -72,7 +72,7 @@ std::string why_unusable(std::string_view function) {
 
 Ints integers(const Value& value) {
   const std::vector<Value>& items = as_sequence(value);
-  Limit{kMaxRank, "axes in a tensor"}.check(items.size());
+  kRankLimit.check(items.size());
   Ints numbers;
   for (const Value& item : items) numbers.push_back(as_integer(item));
   return numbers;

@@ -32,6 +32,8 @@ TensorFile::TensorFile(std::span<const std::byte> bytes, const std::string& name
   body_ = std::make_shared<Body>(Body{path, in_file(path, index)});
 }
 
+const std::filesystem::path& TensorFile::path() const { return body_->path; }
+
 const std::string& TensorFile::format() const { return body_->index.format; }
 
 const std::map<std::string, std::string>& TensorFile::metadata() const {

@@ -32,6 +32,7 @@ class TensorFile {
   // From memory, which must outlive this object. `name` stands for the file's.
   explicit TensorFile(std::span<const std::byte> bytes, const std::string& name = "memory");
 
+  const std::filesystem::path& path() const;
   // Such as "safetensors".
   const std::string& format() const;
   const std::map<std::string, std::string>& metadata() const;

@@ -61,7 +61,7 @@ ReadBytes byte_swapped(ReadBytes read, size_t element_bytes) {
 }
 
 TensorMeta checked_layout(DType dtype, const Ints& sizes, const Ints& strides, int64_t offset) {
-  Limit{kMaxRank, "axes in a tensor"}.check(sizes.size());
+  kRankLimit.check(sizes.size());
   int64_t elements = 1;
   for (const int64_t size : sizes) {
     if (size < 0) bad_format("the shape ", sizes, " has a negative size");

@@ -1,0 +1,29 @@
+load("//bazel:rules.bzl", "revenant_library", "revenant_test")
+
+revenant_library(
+    name = "scratch",
+    testonly = True,
+    hdrs = ["scratch.h"],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        "//tensor",
+        "@googletest//:gtest",
+    ],
+)
+
+revenant_test(
+    name = "weights_test",
+    srcs = [
+        "file_io_test.cc",
+        "pytorch_test.cc",
+        "tensor_file_test.cc",
+    ],
+    data = glob(["testdata/*.pt"]),
+    deps = [
+        ":scratch",
+        "//fake",
+        "//weights",
+        "//weights:file_io",
+        "//weights:zip",
+    ],
+)
