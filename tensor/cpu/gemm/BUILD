@@ -15,6 +15,7 @@ revenant_library(
         "gemm.h",
         "kernels.h",
         "tile-inl.h",
+        "weights-inl.h",
     ],
     deps = [
         "//tensor/cpu/simd",

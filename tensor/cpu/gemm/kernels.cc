@@ -2,6 +2,7 @@
 #include "revenant/tensor/cpu/gemm/kernels.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 
 #include "revenant/tensor/cpu/simd/targets.h"
@@ -43,25 +44,35 @@ struct RowSplit {
   int64_t low;
 };
 
+template <int64_t kTallest>
 HWY_INLINE RowSplit split_rows(int64_t rows, int64_t vectors) {
-  if (rows <= 4) return {rows, 1, 0};
-  // Columns that fit one wide tile, or a few, would leave a thin one after the tallest tiles.
-  constexpr int64_t kWideRows = HWY_REGISTERS >= 32 ? 6 : 4;
-  constexpr int64_t kWide = tile_vectors(kWideRows);
-  const bool wide = vectors == kWide || (HWY_REGISTERS < 32 && rows % 4 == 0 && rows % 6 != 0 &&
-                                         rows <= 8 && vectors > kWide);
-  const int64_t tiles = wide ? hwy::DivCeil(rows, kWideRows) : hwy::DivCeil(rows, kMaxTileRows);
-  int64_t height = wide ? kWideRows : kMaxTileRows;
+  // Columns that just fill a wide tile would leave a thin one after the tallest tiles.
+  constexpr int64_t kWideRows = std::min<int64_t>(HWY_REGISTERS >= 32 ? 6 : 4, kTallest);
+  if (rows <= kWideRows) return {rows, 1, 0};
+  const bool wide = vectors == tile_vectors(kWideRows);
+  const int64_t tiles = wide ? hwy::DivCeil(rows, kWideRows) : hwy::DivCeil(rows, kTallest);
+  int64_t height = wide ? kWideRows : kTallest;
   while ((height - 1) * tiles >= rows) --height;
   const int64_t low = height * tiles - rows;
   return {height, tiles - low, low};
 }
 
+// Fetches the strips that follow the first `width`, during that many tiles.
+template <typename Weight>
+HWY_INLINE Prefetcher prefetcher_after(const Strips<Weight>& b, int64_t width, int64_t tiles) {
+  const int64_t bytes_per_row = width * b.step * sizeof(Weight);
+  const int64_t step = bytes_per_row >> (std::bit_width(static_cast<uint64_t>(tiles)) - 1);
+  return {reinterpret_cast<uintptr_t>(b.data) + width * b.strip_stride * sizeof(Weight),
+          static_cast<uintptr_t>(std::min<int64_t>(step, 64))};
+}
+
 // Multiplies rows of A that stay in cache while B passes by once.
 template <typename Weight>
-HWY_INLINE void multiply_block(const Matrix& a, const Strips<Weight>& b, const Output& c) {
+HWY_INLINE void multiply_block(const Matrix& a, const Strips<Weight>& b, const Output& c,
+                               const float* row_scales = nullptr,
+                               const float* column_scales = nullptr) {
   const int64_t vectors = vector_count(b.columns);
-  const RowSplit rows = split_rows(a.rows, vectors);
+  const RowSplit rows = split_rows<kMaxRowsFor<Weight>>(a.rows, vectors);
   const int64_t widest = tile_vectors(rows.height);
   for (int64_t v = 0, width = 0; v < vectors; v += width) {
     const int64_t left = vectors - v;
@@ -72,11 +83,15 @@ HWY_INLINE void multiply_block(const Matrix& a, const Strips<Weight>& b, const O
         .b = b.from(column),
         .count = rows.tall,
         .last_lanes = std::min<int64_t>(kFloatLanes, b.columns - (v + width - 1) * kFloatLanes),
-        .c = c.from(0, column)};
+        .c = c.from(0, column),
+        .next = prefetcher_after(b.from(column), width, rows.tall),
+        .row_scales = row_scales,
+        .column_scales = column_scales ? column_scales + column : nullptr};
     tile_kernel<Weight>(rows.height, width)(tiles);
     if (rows.low == 0) continue;
     tiles.a.data += rows.tall * rows.height * a.row_stride;
     tiles.count = rows.low;
+    if (row_scales) tiles.row_scales += rows.tall * rows.height;
     tiles.c = c.from(rows.tall * rows.height, column);
     tile_kernel<Weight>(rows.height - 1, width)(tiles);
   }
@@ -104,8 +119,7 @@ HWY_NOINLINE void multiply_strips(const Matrix& a, const Strips<Weight>& b, cons
   int64_t k = 0;
   do {
     const int64_t depth = std::min(kMaxDepth, a.columns - k);
-    Strips<Weight> part = b;
-    part.data += k * b.step;
+    const Strips<Weight> part = b.below(k);
     const Output sums = partial_output(c, k, depth, a.columns);
     const int64_t most = hwy::RoundUpTo(kBlockFloats / std::max<int64_t>(depth, 256), kRowMultiple);
     for (int64_t row = 0, rows = 0; row < a.rows; row += rows) {
@@ -116,6 +130,33 @@ HWY_NOINLINE void multiply_strips(const Matrix& a, const Strips<Weight>& b, cons
   } while (k < a.columns);
 }
 
+// Converts one piece of A after another to fixed point, on the stack.
+HWY_NOINLINE void multiply_by_int8(const Matrix& a, const PackedView& b, const Output& c) {
+  constexpr int64_t kMaxRows = 32;
+  constexpr int64_t kStride = kMaxFixedPointDepth / 2 + kColumnAlignment;
+  HWY_ALIGN float pairs[kMaxRows * kStride];
+  float contiguous[kMaxFixedPointDepth];
+  float scales[kMaxRows];
+  for (int64_t row = 0; row < a.rows; row += kMaxRows) {
+    const int64_t rows = std::min(kMaxRows, a.rows - row);
+    int64_t k = 0;
+    do {
+      const int64_t depth = std::min(kMaxFixedPointDepth, a.columns - k);
+      for (int64_t r = 0; r < rows; ++r) {
+        const float* values = a.data + (row + r) * a.row_stride + k * a.column_stride;
+        if (a.column_stride != 1) {
+          for (int64_t i = 0; i < depth; ++i) contiguous[i] = values[i * a.column_stride];
+          values = contiguous;
+        }
+        scales[r] = to_fixed_point(values, depth, pairs + r * kStride);
+      }
+      multiply_block({pairs, rows, (depth + 1) / 2, kStride}, strips_of<int8_t>(b).below(k / 2),
+                     partial_output(c.from(row, 0), k, depth, a.columns), scales, b.scales);
+      k += depth;
+    } while (k < a.columns);
+  }
+}
+
 void multiply_packed(const Matrix& a, const PackedView& b, const Output& c) {
   if (a.rows == 0) return;
   switch (b.format) {
@@ -124,7 +165,7 @@ void multiply_packed(const Matrix& a, const PackedView& b, const Output& c) {
     case PackedFormat::kBFloat16:
       return multiply_strips(a, strips_of<hwy::bfloat16_t>(b), c);
     case PackedFormat::kInt8:
-      return multiply_strips(a, strips_of<int8_t>(b), c);
+      return multiply_by_int8(a, b, c);
   }
 }
 
@@ -180,27 +221,27 @@ HWY_NOINLINE void multiply_packing(const Matrix& a, const Matrix& b, const Outpu
   constexpr int64_t kGroup = int64_t{tile_vectors(kMaxTileRows)} * kFloatLanes;
   constexpr int64_t kMaxDepth = kBufferFloats / kGroup;
   HWY_ALIGN float buffer[kBufferFloats];
-  const int64_t parts = std::max<int64_t>(hwy::DivCeil(b.rows, kMaxDepth), 1);
-  const int64_t part_depth = hwy::RoundUpTo(hwy::DivCeil(b.rows, parts), kFloatLanes);
-  const int64_t width = kMaxDepth / std::max<int64_t>(part_depth, 1) * kGroup;
-  for (int64_t column = 0; column < b.columns; column += width) {
-    const Matrix columns = b.column_range(column, std::min(width, b.columns - column));
+  const int64_t parts = std::max<int64_t>(hwy::DivCeil(a.columns, kMaxDepth), 1);
+  const int64_t part_depth = hwy::RoundUpTo(hwy::DivCeil(a.columns, parts), kFloatLanes);
+  const int64_t part_width = kMaxDepth / std::max<int64_t>(part_depth, 1) * kGroup;
+  for (int64_t column = 0; column < b.columns; column += part_width) {
+    const int64_t width = std::min(part_width, b.columns - column);
     int64_t k = 0;
     do {
-      const int64_t depth = std::min(part_depth, b.rows - k);
-      pack_strips(columns.row_range(k, depth), buffer);
+      const int64_t depth = std::min(part_depth, a.columns - k);
+      pack_strips(b.row_range(k, depth).column_range(column, width), buffer);
       multiply_strips(a.column_range(k, depth),
-                      Strips<float>{buffer, kFloatLanes, depth * kFloatLanes, columns.columns},
-                      partial_output(c.from(0, column), k, depth, b.rows));
+                      Strips<float>{buffer, kFloatLanes, depth * kFloatLanes, width},
+                      partial_output(c.from(0, column), k, depth, a.columns));
       k += depth;
-    } while (k < b.rows);
+    } while (k < a.columns);
   }
 }
 
 void multiply_unpacked(const Matrix& a, const Matrix& b, const Output& c) {
   if (a.rows == 0 || b.columns == 0) return;
   // Packing pays once several tiles of rows use each weight, if there are columns to fill a vector.
-  const bool few_rows = a.rows <= kMaxTileRows;
+  const bool few_rows = a.rows <= 8;
   if (a.column_stride == 1 && b.row_stride == 1 && b.rows >= kFloatLanes &&
       (few_rows || b.columns <= kDotColumns)) {
     multiply_by_dots(a, b, c);

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <limits>
 #include <new>
 
@@ -11,6 +12,7 @@ namespace revenant::cpu {
 namespace {
 
 constexpr std::align_val_t kAlignment{64};
+constexpr int64_t kNarrowTermBytes = 2;
 
 int64_t bytes_per_column(int64_t rows, PackedFormat format) {
   const int64_t element = format == PackedFormat::kFloat32    ? 4
@@ -32,16 +34,25 @@ float column_scale(const float* column, int64_t rows, int64_t row_stride) {
   return largest / 127;
 }
 
-// Fills one lane of a strip with converted weights.
-template <typename Weight, typename Convert>
-void fill_lane(const float* column, int64_t rows, int64_t row_stride, Weight* lane, int64_t lanes,
-               Convert convert) {
-  for (int64_t k = 0; k < rows; ++k) lane[k * lanes] = convert(column ? column[k * row_stride] : 0);
+// Fills one lane of a strip with converted weights. A term of it is 16 bits wide.
+template <typename Convert>
+void fill_lane(const float* column, int64_t rows, int64_t row_stride, std::byte* lane,
+               int64_t lanes, Convert convert) {
+  using Weight = decltype(convert(0.0F));
+  constexpr int64_t kRowsPerTerm = kNarrowTermBytes / sizeof(Weight);
+  for (int64_t k = 0; k < rows; k += kRowsPerTerm, lane += lanes * kNarrowTermBytes) {
+    Weight term[kRowsPerTerm];
+    for (int64_t i = 0; i < kRowsPerTerm; ++i) {
+      term[i] = convert(column && k + i < rows ? column[(k + i) * row_stride] : 0.0F);
+    }
+    std::memcpy(lane, term, sizeof(term));
+  }
 }
 
 int8_t quantize(float weight, float scale) {
   if (!(scale > 0)) return 0;
-  return static_cast<int8_t>(std::clamp(std::nearbyint(weight / scale), -127.0F, 127.0F));
+  const float level = std::clamp(weight / scale, -127.0F, 127.0F);
+  return static_cast<int8_t>(level + std::copysign(0.5F, level));
 }
 
 }  // namespace
@@ -68,12 +79,14 @@ PackedView pack_columns(int64_t rows, int64_t columns, int64_t row_stride,
       continue;
     }
     for (int64_t j = 0; j < lanes; ++j) {
+      std::byte* lane = strip + j * kNarrowTermBytes;
       if (format == PackedFormat::kBFloat16) {
-        fill_lane(sources[j], rows, row_stride, reinterpret_cast<hwy::bfloat16_t*>(strip) + j,
-                  lanes, [](float weight) { return hwy::BF16FromF32(weight); });
+        fill_lane(sources[j], rows, row_stride, lane, lanes,
+                  [](float weight) { return hwy::BF16FromF32(weight); });
       } else {
-        const float scale = scales[first + j] = column_scale(sources[j], rows, row_stride);
-        fill_lane(sources[j], rows, row_stride, reinterpret_cast<int8_t*>(strip) + j, lanes,
+        const float scale = column_scale(sources[j], rows, row_stride);
+        scales[first + j] = scale;
+        fill_lane(sources[j], rows, row_stride, lane, lanes,
                   [scale](float weight) { return quantize(weight, scale); });
       }
     }

@@ -14,46 +14,35 @@
 #include <utility>
 
 #include "revenant/tensor/cpu/gemm/gemm.h"
+#include "revenant/tensor/cpu/gemm/weights-inl.h"
 #include "revenant/tensor/cpu/simd/math-inl.h"
 #include "revenant/tensor/cpu/simd/vector-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace revenant::cpu::HWY_NAMESPACE {
 
-inline constexpr int kMaxTileRows = HWY_REGISTERS >= 32 ? 8 : 6;
+// Few CPUs still need SSE, so it gets few kernels.
+inline constexpr int kMaxTileRows = HWY_REGISTERS >= 32 ? 8 : (kFloatLanes > 4 ? 6 : 2);
 inline constexpr int kMaxTileVectors = 8;
 
 // The widest tile of that height whose sums and operands fit in registers.
 constexpr int tile_vectors(int64_t rows) {
-  if (rows == 1) return kMaxTileVectors;
+  if (rows == 1) return kMaxTileRows > 2 ? kMaxTileVectors : 4;
   if (HWY_REGISTERS >= 32) return rows <= 6 ? 4 : 3;
   if (rows == 2) return 4;
   return rows <= 4 ? 3 : 2;
 }
 
-// A right-hand matrix as strips of one vector's width.
-template <typename Weight>
-struct Strips {
-  // The vector for row k of strip v is at data + k * step + v * strip_stride.
-  const Weight* data;
-  int64_t step;
-  int64_t strip_stride;
-  int64_t columns;
-  const float* scales = nullptr;
+// Asks for memory a little at a time, so that it reaches L2 while other work goes on.
+struct Prefetcher {
+  uintptr_t address = 0;
+  uintptr_t step = 0;
 
-  // The strips from that column on.
-  HWY_INLINE Strips from(int64_t column) const {
-    return {data + column / kFloatLanes * strip_stride, step, strip_stride, columns - column,
-            scales ? scales + column : nullptr};
+  HWY_INLINE void advance() {
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+    address += step;
   }
 };
-
-template <typename Weight>
-HWY_INLINE Strips<Weight> strips_of(const PackedView& b) {
-  return {reinterpret_cast<const Weight*>(b.strips), kFloatLanes,
-          b.bytes_per_column * (kFloatLanes / static_cast<int64_t>(sizeof(Weight))), b.columns,
-          b.scales};
-}
 
 // A stack of tiles that share their columns.
 template <typename Weight>
@@ -64,53 +53,23 @@ struct Tiles {
   // How many lanes of the last vector exist in C.
   int64_t last_lanes;
   GemmOutput<float> c;
+  // The weights that come next.
+  Prefetcher next;
+  // For int8: the step between levels in each row of A and each column of B.
+  const float* row_scales;
+  const float* column_scales;
 };
-
-HWY_INLINE Floats load_weights(const float* from) { return hn::LoadU(kFloats, from); }
-
-HWY_INLINE Floats load_weights(const hwy::bfloat16_t* from) {
-  return hn::PromoteTo(kFloats, hn::LoadU(hn::Rebind<hwy::bfloat16_t, FloatTag>(), from));
-}
-
-HWY_INLINE Floats load_weights(const int8_t* from) {
-  const auto narrow = hn::LoadU(hn::Rebind<int8_t, FloatTag>(), from);
-  return hn::ConvertTo(kFloats, hn::PromoteTo(hn::RebindToSigned<FloatTag>(), narrow));
-}
 
 template <int kRows, int kVectors>
 class Tile {
  public:
-  HWY_INLINE Tile() {
-    REVENANT_UNROLL
-    for (Floats& sum : sums_) sum = hn::Zero(kFloats);
-  }
-
   HWY_INLINE Floats& at(int row, int vector) { return sums_[row * kVectors + vector]; }
 
-  // Adds the outer product of one column of A and one row of B.
-  template <typename Weight>
-  HWY_INLINE void multiply_add(const float* a, int64_t a_stride, const Weight* b,
-                               int64_t b_stride) {
-    Floats weights[kVectors];
-    REVENANT_UNROLL
-    for (int v = 0; v < kVectors; ++v) weights[v] = load_weights(b + v * b_stride);
-    REVENANT_UNROLL
-    for (int r = 0; r < kRows; ++r) {
-      const Floats value = hn::Set(kFloats, a[r * a_stride]);
-      REVENANT_UNROLL
-      for (int v = 0; v < kVectors; ++v) at(r, v) = hn::MulAdd(value, weights[v], at(r, v));
-    }
-  }
-
-  HWY_INLINE void add(const Tile& other) {
-    REVENANT_UNROLL
-    for (int i = 0; i < kSize; ++i) sums_[i] = hn::Add(sums_[i], other.sums_[i]);
-  }
-
-  HWY_INLINE void scale(const float* scales) {
+  HWY_INLINE void scale(const float* row_scales, const float* column_scales) {
     REVENANT_UNROLL
     for (int i = 0; i < kSize; ++i) {
-      sums_[i] = hn::Mul(sums_[i], hn::LoadU(kFloats, scales + i % kVectors * kFloatLanes));
+      const Floats column = hn::LoadU(kFloats, column_scales + i % kVectors * kFloatLanes);
+      sums_[i] = hn::Mul(hn::Mul(sums_[i], column), hn::Set(kFloats, row_scales[i / kVectors]));
     }
   }
 
@@ -150,43 +109,72 @@ class Tile {
   Floats sums_[kSize];
 };
 
+// Adds the outer product of one column of A and one term of B.
+template <int kRows, int kVectors, typename Weight, typename Sum>
+HWY_INLINE void add_term(const float* a, int64_t a_stride, const Weight* b, int64_t b_stride,
+                         Sum (&sums)[kRows][kVectors]) {
+  using Math = Arithmetic<Weight>;
+  decltype(Math::load(b)) weights[kVectors];
+  REVENANT_UNROLL
+  for (int v = 0; v < kVectors; ++v) weights[v] = Math::load(b + v * b_stride);
+  REVENANT_UNROLL
+  for (int r = 0; r < kRows; ++r) {
+    const Floats value = hn::Set(kFloats, a[r * a_stride]);
+    REVENANT_UNROLL
+    for (int v = 0; v < kVectors; ++v)
+      sums[r][v] = Math::multiply_add(value, weights[v], sums[r][v]);
+  }
+}
+
 // The first kRows rows of `left` times the first kVectors strips.
 template <int kRows, int kVectors, typename Weight>
 HWY_INLINE Tile<kRows, kVectors> multiply_tile(const MatrixView<float>& left,
-                                               const Strips<Weight>& strips) {
+                                               const Strips<Weight>& strips, Prefetcher& next) {
+  using Math = Arithmetic<Weight>;
   // Small tiles keep several sets of sums, since each must wait for its previous addition.
   constexpr int kSize = kRows * kVectors;
-  constexpr int kSets = kSize <= 2 ? 4 : (kSize <= 5 ? 2 : 1);
-  Tile<kRows, kVectors> sets[kSets];
+  constexpr int kSets = std::is_same_v<Weight, int8_t> || kSize > 5 ? 1 : (kSize > 2 ? 2 : 4);
+  typename Math::Sum sums[kSets][kRows][kVectors];
+  REVENANT_UNROLL
+  for (int i = 0; i < kSets * kSize; ++i)
+    sums[i / kSize][i / kVectors % kRows][i % kVectors] = Math::zero();
   const float* a = left.data;
   const Weight* b = strips.data;
   int64_t depth = left.columns;
   for (; depth >= kSets; depth -= kSets) {
+    // Only the largest tiles have a load to spare.
+    if constexpr (kRows >= 4 && kSize >= 12) next.advance();
     REVENANT_UNROLL
-    for (int s = 0; s < kSets; ++s, a += left.column_stride, b += strips.step) {
-      sets[s].multiply_add(a, left.row_stride, b, strips.strip_stride);
+    for (int set = 0; set < kSets; ++set, a += left.column_stride, b += strips.step) {
+      add_term(a, left.row_stride, b, strips.strip_stride, sums[set]);
     }
   }
-  if constexpr (kSets > 1) {
-    for (; depth > 0; --depth, a += left.column_stride, b += strips.step) {
-      sets[0].multiply_add(a, left.row_stride, b, strips.strip_stride);
-    }
-    if constexpr (kSets == 4) {
-      sets[0].add(sets[2]);
-      sets[1].add(sets[3]);
-    }
-    sets[0].add(sets[1]);
+  for (; kSets > 1 && depth > 0; --depth, a += left.column_stride, b += strips.step) {
+    add_term(a, left.row_stride, b, strips.strip_stride, sums[0]);
   }
-  if constexpr (std::is_same_v<Weight, int8_t>) sets[0].scale(strips.scales);
-  return sets[0];
+  Tile<kRows, kVectors> tile;
+  REVENANT_UNROLL
+  for (int i = 0; i < kSize; ++i) {
+    const int r = i / kVectors;
+    const int v = i % kVectors;
+    auto sum = sums[0][r][v];
+    if constexpr (kSets > 1) sum = hn::Add(sum, sums[1][r][v]);
+    if constexpr (kSets > 2) sum = hn::Add(sum, hn::Add(sums[2][r][v], sums[3][r][v]));
+    tile.at(r, v) = Math::as_floats(sum);
+  }
+  return tile;
 }
 
 // Computes the tiles. Of the activations, it applies only relu.
 template <int kRows, int kVectors, typename Weight>
 HWY_NOINLINE void multiply_tiles(const Tiles<Weight>& tiles) {
   const GemmOutput<float>& c = tiles.c;
+  Prefetcher next = tiles.next;
   for (int64_t row = 0; row < tiles.count * kRows; row += kRows) {
-    auto tile = multiply_tile<kRows, kVectors>(tiles.a.row_range(row, kRows), tiles.b);
+    auto tile = multiply_tile<kRows, kVectors>(tiles.a.row_range(row, kRows), tiles.b, next);
+    if constexpr (std::is_same_v<Weight, int8_t>) {
+      tile.scale(tiles.row_scales + row, tiles.column_scales);
+    }
     if (c.bias) tile.add(c.bias, 0, tiles.last_lanes);
     if (c.addend) {
       tile.add(c.addend + row * c.addend_row_stride, c.addend_row_stride, tiles.last_lanes);
@@ -195,6 +183,11 @@ HWY_NOINLINE void multiply_tiles(const Tiles<Weight>& tiles) {
     tile.store(c.data + row * c.row_stride, c.row_stride, tiles.last_lanes);
   }
 }
+
+// Each shape of tile adds to the library's size, so the rarer formats have fewer.
+template <typename Weight>
+inline constexpr int kMaxRowsFor =
+    std::is_same_v<Weight, float> ? kMaxTileRows : HWY_MIN(kMaxTileRows, 4);
 
 template <typename Weight>
 using TileKernel = void (*)(const Tiles<Weight>&);
@@ -211,8 +204,8 @@ constexpr auto make_tile_kernels(std::integer_sequence<int, kIndex...> /*indices
 // The kernel for tiles of that size; `vectors` is at most tile_vectors(rows).
 template <typename Weight>
 HWY_INLINE TileKernel<Weight> tile_kernel(int64_t rows, int64_t vectors) {
-  static constexpr auto kKernels =
-      make_tile_kernels<Weight>(std::make_integer_sequence<int, kMaxTileRows * kMaxTileVectors>());
+  static constexpr auto kKernels = make_tile_kernels<Weight>(
+      std::make_integer_sequence<int, kMaxRowsFor<Weight> * kMaxTileVectors>());
   return kKernels[(rows - 1) * kMaxTileVectors + vectors - 1];
 }
 

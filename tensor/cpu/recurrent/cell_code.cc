@@ -46,8 +46,7 @@ bool has_tuned_gates(const Recurrent& op, const CellOptions& options, Phase firs
 }  // namespace
 
 template <typename T>
-CellCode<T> cell_code(const Recurrent& op, int64_t direction, [[maybe_unused]] bool has_peepholes,
-                      [[maybe_unused]] PackedFormat format) {
+CellCode<T> cell_code(const Recurrent& op, int64_t direction, [[maybe_unused]] bool has_peepholes) {
   CellCode<T> code;
   code.options = options_of(op, direction);
   code.reverse = direction == 1 || op.direction == Recurrent::Direction::kReverse;
@@ -55,13 +54,13 @@ CellCode<T> cell_code(const Recurrent& op, int64_t direction, [[maybe_unused]] b
   code.phases = {plain_gates<T>(phases[0]), plain_gates<T>(phases[1])};
   if constexpr (std::is_same_v<T, float>) {
     if (!has_peepholes && has_tuned_gates(op, code.options, phases[0])) {
-      code.phases = {tuned_gates(phases[0], format), tuned_gates(phases[1], format)};
+      code.phases = {tuned_gates(phases[0]), tuned_gates(phases[1])};
     }
   }
   return code;
 }
 
-template CellCode<float> cell_code(const Recurrent&, int64_t, bool, PackedFormat);
-template CellCode<double> cell_code(const Recurrent&, int64_t, bool, PackedFormat);
+template CellCode<float> cell_code(const Recurrent&, int64_t, bool);
+template CellCode<double> cell_code(const Recurrent&, int64_t, bool);
 
 }  // namespace revenant::cpu

@@ -17,7 +17,6 @@ struct CellCode {
 
 // The tuned gates where the op's options allow them, and otherwise the plain ones.
 template <typename T>
-CellCode<T> cell_code(const ops::Recurrent& op, int64_t direction, bool has_peepholes,
-                      PackedFormat format);
+CellCode<T> cell_code(const ops::Recurrent& op, int64_t direction, bool has_peepholes);
 
 }  // namespace revenant::cpu

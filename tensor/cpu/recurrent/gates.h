@@ -67,7 +67,7 @@ struct GateBlock {
   const T* peepholes;
 };
 
-// A product of one row of state with packed weights whose gates are interleaved in whole vectors.
+// A product of one row of state with float32 weights whose gates are interleaved in whole vectors.
 struct RowProduct {
   const float* state;
   PackedView weights;
@@ -84,7 +84,7 @@ struct PhaseKernels {
 };
 
 // Vector code for the usual activations, on the best target that this CPU supports.
-PhaseKernels<float> tuned_gates(Phase phase, PackedFormat format);
+PhaseKernels<float> tuned_gates(Phase phase);
 
 // Scalar code for any options; T is float or double.
 template <typename T>

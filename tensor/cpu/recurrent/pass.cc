@@ -152,10 +152,13 @@ class ChunkRunner {
     }
   }
 
-  bool backwards() const { return ((time_ & 1) == 0) == pass_.starts_backwards; }
+  bool backwards() const {
+    return schedule_.alternates && ((time_ & 1) == 0) == pass_.starts_backwards;
+  }
 
   bool stays_in_registers(int phase) const {
-    return rows_ == 1 && layout_.padded && pass_.code.phases[phase].multiply_and_finish;
+    return rows_ == 1 && layout_.padded && weights_.input.packed.format == PackedFormat::kFloat32 &&
+           pass_.code.phases[phase].multiply_and_finish;
   }
 
   void run_phase(int phase, UnitRange units, int64_t part) const {

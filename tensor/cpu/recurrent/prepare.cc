@@ -77,7 +77,7 @@ class RecurrentKernel final : public Kernel {
         weights_bytes_(count_weights_bytes()) {
     for (int64_t direction = 0; direction < shape_.directions; ++direction) {
       CellCode<T>& code = codes_[direction];
-      code = cell_code<T>(op, direction, has_peepholes(op, request.operands), format_);
+      code = cell_code<T>(op, direction, has_peepholes(op, request.operands));
       code.options.hidden_size = shape_.hidden;
       code.options.lanes = schedule_.layout.lanes;
     }
@@ -162,7 +162,7 @@ class RecurrentKernel final : public Kernel {
 
   // Results do not depend on it, so it is harmless that threads which share the kernel race for it.
   bool next_start(int64_t steps) const {
-    if (steps != 1 || !schedule_.alternates_calls) return false;
+    if (steps != 1 || !schedule_.alternates) return false;
     const bool backwards = !started_backwards_.load(std::memory_order_relaxed);
     started_backwards_.store(backwards, std::memory_order_relaxed);
     return backwards;

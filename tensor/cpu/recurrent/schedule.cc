@@ -56,6 +56,9 @@ int64_t choose_block_rows(const StackShape& shape, int64_t workers) {
 // A chunk stays in L1 with small weights. Large weights are read again for each chunk, and push
 // those of the state out of the cache, so they get long chunks.
 int64_t choose_chunk_rows(const StackShape& shape, int64_t block_rows) {
+  // One step of that many rows fills the tiles, and its inputs never need gathering.
+  constexpr int64_t kEnoughRows = 32;
+  if (block_rows >= kEnoughRows) return block_rows;
   const int64_t columns = std::max<int64_t>(shape.gates * shape.hidden, kCacheLine);
   const int64_t weights = shape.weights_of(0);
   const int64_t rows = weights <= kL1Size   ? std::max<int64_t>(kL1Size / 2 / columns, 24)
@@ -102,7 +105,7 @@ Schedule::Schedule(const StackShape& shape, bool can_pack, bool constant, int th
       unit_parts(split == Split::kUnits ? threads : 1),
       block_rows(choose_block_rows(shape, split == Split::kRows ? threads : 1)),
       chunk_rows(choose_chunk_rows(shape, block_rows)),
-      alternates_calls(shape.weights_of(0) > 2 * kL1Size) {
+      alternates(shape.weights_of(0) > 2 * kL1Size) {
   layout.lanes = gemm_kernels().lanes;
   layout.interleaved = source != WeightSource::kLive;
   const bool whole_groups = shape.hidden % layout.lanes == 0 && shape.out % layout.lanes == 0;

@@ -71,8 +71,8 @@ struct Schedule {
   int64_t chunk_rows;
   // A step makes and finishes the products of this many units at a time.
   int64_t slab_units;
-  // Single steps start at alternate ends of the weights, which would not all stay in cache.
-  bool alternates_calls;
+  // Steps start at alternate ends of the weights, so that the most recent are still in cache.
+  bool alternates;
 
   // Strides between rows, and sizes of buffers, in elements.
   int64_t state_stride;

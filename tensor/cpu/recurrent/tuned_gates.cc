@@ -18,73 +18,103 @@ namespace {
 
 using Block = GateBlock<float>;
 
-// One vector of units of one row, in a phase with that many gates.
+// The products for one vector of units of one row, in a phase with that many gates.
 template <int kGates>
-struct Units {
+struct Sums {
   Floats input[kGates];
   Floats hidden[kGates];
-  const float* previous;
-  float* cell;
 
   HWY_INLINE Floats sum(int gate) const { return hn::Add(input[gate], hidden[gate]); }
   HWY_INLINE Floats gate(int gate) const { return gate_sigmoid(kFloats, sum(gate)); }
-  HWY_INLINE Floats state() const { return hn::Load(kFloats, previous); }
-  // (1 - z) * candidate + z * h, which is exact where z saturates.
-  HWY_INLINE Floats blend(Floats z, Floats candidate) const {
-    return hn::MulAdd(hn::Sub(hn::Set(kFloats, 1.0F), z), candidate, hn::Mul(z, state()));
-  }
 };
 
-// kFirstInput is the gate of the input's product that goes with the first of the state's.
-template <int kGateCount, int kFirstInputGate = 0>
+// The state of those units.
+struct State {
+  const float* previous;
+  float* cell;
+
+  HWY_INLINE Floats h() const { return hn::Load(kFloats, previous); }
+  HWY_INLINE Floats c() const { return hn::Load(kFloats, cell); }
+  HWY_INLINE void set_c(Floats value) const { hn::Store(value, kFloats, cell); }
+};
+
+// A cell's start() takes the sums, and its end() takes what start() gave. An activation that waits
+// for another goes into end(), so that the CPU can overlap those of many units.
+template <int kGateCount>
 struct Cell {
   static constexpr int kGates = kGateCount;
-  static constexpr int kFirstInput = kFirstInputGate;
+  // The gate of the input's product that goes with the first of the state's.
+  static constexpr int kFirstInput = 0;
   static constexpr bool kReadsInput = true;
+  static constexpr bool kHasEnd = false;
+  static HWY_INLINE Floats end(Floats started, State /*state*/) { return started; }
 };
 
 struct TanhRnn : Cell<1> {
-  static HWY_INLINE Floats next(const Units<1>& u) { return tanh(kFloats, u.sum(0)); }
+  static HWY_INLINE Floats start(const Sums<1>& s, State /*state*/) {
+    return tanh(kFloats, s.sum(0));
+  }
 };
 
 struct ReluRnn : Cell<1> {
-  static HWY_INLINE Floats next(const Units<1>& u) { return relu(kFloats, u.sum(0)); }
+  static HWY_INLINE Floats start(const Sums<1>& s, State /*state*/) {
+    return relu(kFloats, s.sum(0));
+  }
 };
 
+// (1 - z) * tanh(candidate) + z * h, with z in the cell. This form is exact where z saturates.
+HWY_INLINE Floats gru_update(Floats candidate, State state) {
+  const Floats z = state.c();
+  return hn::MulAdd(hn::Sub(hn::Set(kFloats, 1.0F), z), tanh(kFloats, candidate),
+                    hn::Mul(z, state.h()));
+}
+
 struct Gru : Cell<3> {
-  static HWY_INLINE Floats next(const Units<3>& u) {
-    const Floats r = u.gate(0);
-    const Floats z = u.gate(1);
-    return u.blend(z, tanh(kFloats, hn::MulAdd(r, u.hidden[2], u.input[2])));
+  static constexpr bool kHasEnd = true;
+  static HWY_INLINE Floats start(const Sums<3>& s, State state) {
+    const Floats r = s.gate(0);
+    state.set_c(s.gate(1));
+    return hn::MulAdd(r, s.hidden[2], s.input[2]);
+  }
+  static HWY_INLINE Floats end(Floats candidate, State state) {
+    return gru_update(candidate, state);
   }
 };
 
 struct GruReset : Cell<2> {
-  static HWY_INLINE Floats next(const Units<2>& u) {
-    const Floats r = u.gate(0);
-    hn::Store(u.gate(1), kFloats, u.cell);
-    return hn::Mul(r, u.state());
+  static HWY_INLINE Floats start(const Sums<2>& s, State state) {
+    const Floats r = s.gate(0);
+    state.set_c(s.gate(1));
+    return hn::Mul(r, state.h());
   }
 };
 
-struct GruCandidate : Cell<1, 2> {
-  static HWY_INLINE Floats next(const Units<1>& u) {
-    return u.blend(hn::Load(kFloats, u.cell), tanh(kFloats, u.sum(0)));
+struct GruCandidate : Cell<1> {
+  static constexpr int kFirstInput = 2;
+  static HWY_INLINE Floats start(const Sums<1>& s, State state) {
+    return gru_update(s.sum(0), state);
   }
 };
 
+// Passes the new c from start() to end(), and keeps the output gate in the cell meanwhile.
 struct Lstm : Cell<4> {
-  static HWY_INLINE Floats next(const Units<4>& u) {
-    const Floats added = hn::Mul(u.gate(0), tanh(kFloats, u.sum(2)));
-    const Floats c = hn::MulAdd(u.gate(1), hn::Load(kFloats, u.cell), added);
-    hn::Store(c, kFloats, u.cell);
-    return hn::Mul(u.gate(3), tanh(kFloats, c));
+  static constexpr bool kHasEnd = true;
+  static HWY_INLINE Floats start(const Sums<4>& s, State state) {
+    const Floats added = hn::Mul(s.gate(0), tanh(kFloats, s.sum(2)));
+    const Floats c = hn::MulAdd(s.gate(1), state.c(), added);
+    state.set_c(s.gate(3));
+    return c;
+  }
+  static HWY_INLINE Floats end(Floats c, State state) {
+    const Floats o = state.c();
+    state.set_c(c);
+    return hn::Mul(o, tanh(kFloats, c));
   }
 };
 
 struct Projection : Cell<1> {
   static constexpr bool kReadsInput = false;
-  static HWY_INLINE Floats next(const Units<1>& u) { return u.hidden[0]; }
+  static HWY_INLINE Floats start(const Sums<1>& s, State /*state*/) { return s.hidden[0]; }
 };
 
 template <int kGates>
@@ -94,9 +124,18 @@ HWY_INLINE void load_gates(const float* from, int64_t gate_stride, int64_t lanes
   for (int g = 0; g < kGates; ++g) gates[g] = load_up_to(from + g * gate_stride, lanes);
 }
 
-// Finishes one group of units, whole or partial, in every row.
+HWY_INLINE State state_at(const Block& block, int64_t at) {
+  return {block.previous + at, block.cell + at};
+}
+
+HWY_INLINE void emit(Floats next, const Block& block, int64_t row, int64_t first, int64_t lanes) {
+  hn::Store(next, kFloats, block.next + row * block.state_stride + first);
+  if (block.output) store_up_to(next, block.output + row * block.output_stride + first, lanes);
+}
+
+// Starts one group of units, whole or partial, in every row.
 template <class C, bool kWhole>
-HWY_INLINE void finish_group(const Block& block, int64_t group) {
+HWY_INLINE void start_group(const Block& block, int64_t group) {
   const int64_t first = group * kFloatLanes;
   const int64_t lanes = kWhole ? kFloatLanes : block.units - first;
   const int64_t input_gap = kWhole ? block.input.gate_stride : block.input.partial_gate_stride;
@@ -104,17 +143,18 @@ HWY_INLINE void finish_group(const Block& block, int64_t group) {
   const float* input = block.input.data + group * block.input.group_stride;
   const float* hidden = block.hidden.data + group * block.hidden.group_stride;
   for (int64_t row = 0, at = first; row < block.rows; ++row, at += block.state_stride) {
-    Units<C::kGates> units;
+    Sums<C::kGates> sums;
     if constexpr (C::kReadsInput) {
       load_gates(input + row * block.input.row_stride + C::kFirstInput * input_gap, input_gap,
-                 lanes, units.input);
+                 lanes, sums.input);
     }
-    load_gates(hidden + row * block.hidden.row_stride, hidden_gap, lanes, units.hidden);
-    units.previous = block.previous + at;
-    units.cell = block.cell + at;
-    const Floats next = C::next(units);
-    hn::Store(next, kFloats, block.next + at);
-    if (block.output) store_up_to(next, block.output + row * block.output_stride + first, lanes);
+    load_gates(hidden + row * block.hidden.row_stride, hidden_gap, lanes, sums.hidden);
+    const Floats started = C::start(sums, state_at(block, at));
+    if constexpr (C::kHasEnd) {
+      hn::Store(started, kFloats, block.next + at);
+    } else {
+      emit(started, block, row, first, lanes);
+    }
   }
 }
 
@@ -123,76 +163,86 @@ void finish(const Block& shared) {
   // A copy, which stores of vectors cannot alias.
   const Block block = shared;
   const int64_t whole = block.units / kFloatLanes;
-  for (int64_t group = 0; group < whole; ++group) finish_group<C, true>(block, group);
-  if (whole * kFloatLanes < block.units) finish_group<C, false>(block, whole);
-}
-
-// Multiplies and finishes kGroups groups of units of one row.
-template <class C, int kGroups, typename Weight>
-HWY_INLINE void sweep_groups(const RowProduct& product, const Block& block, int64_t group) {
-  constexpr int kGates = C::kGates;
-  const int64_t column = group * kGates * kFloatLanes;
-  const Strips<Weight> strips = strips_of<Weight>(product.weights).from(column);
-  auto tile =
-      multiply_tile<1, kGroups * kGates>({product.state, 1, product.weights.rows, 0}, strips);
-  if (product.bias) tile.add(product.bias + column, 0, kFloatLanes);
-  REVENANT_UNROLL
-  for (int i = 0; i < kGroups; ++i) {
-    const int64_t first = (group + i) * kFloatLanes;
-    Units<kGates> units;
-    if constexpr (C::kReadsInput) {
-      const float* input = block.input.data + (group + i) * block.input.group_stride;
-      load_gates(input + C::kFirstInput * kFloatLanes, kFloatLanes, kFloatLanes, units.input);
+  for (int64_t group = 0; group < whole; ++group) start_group<C, true>(block, group);
+  if (whole * kFloatLanes < block.units) start_group<C, false>(block, whole);
+  for (int64_t row = 0; row < block.rows && C::kHasEnd; ++row) {
+    for (int64_t first = 0; first < block.units; first += kFloatLanes) {
+      const int64_t at = row * block.state_stride + first;
+      const Floats next = C::end(hn::Load(kFloats, block.next + at), state_at(block, at));
+      emit(next, block, row, first, block.units - first);
     }
-    REVENANT_UNROLL
-    for (int g = 0; g < kGates; ++g) units.hidden[g] = tile.at(0, i * kGates + g);
-    units.previous = block.previous + first;
-    units.cell = block.cell + first;
-    const Floats next = C::next(units);
-    hn::Store(next, kFloats, block.next + first);
-    if (block.output) store_up_to(next, block.output + first, block.units - first);
   }
 }
 
-template <class C, typename Weight>
+// Multiplies and finishes kGroups groups of units of one row.
+template <class C, int kGroups>
+HWY_INLINE void sweep_groups(const RowProduct& product, const Block& block, int64_t group) {
+  constexpr int kGates = C::kGates;
+  const int64_t column = group * kGates * kFloatLanes;
+  const Strips<float> strips = strips_of<float>(product.weights).from(column);
+  Prefetcher unused;
+  auto tile = multiply_tile<1, kGroups * kGates>({product.state, 1, product.weights.rows, 0},
+                                                 strips, unused);
+  if (product.bias) tile.add(product.bias + column, 0, kFloatLanes);
+  Floats started[kGroups];
+  REVENANT_UNROLL
+  for (int i = 0; i < kGroups; ++i) {
+    Sums<kGates> sums;
+    if constexpr (C::kReadsInput) {
+      const float* input = block.input.data + (group + i) * block.input.group_stride;
+      load_gates(input + C::kFirstInput * kFloatLanes, kFloatLanes, kFloatLanes, sums.input);
+    }
+    REVENANT_UNROLL
+    for (int g = 0; g < kGates; ++g) sums.hidden[g] = tile.at(0, i * kGates + g);
+    started[i] = C::start(sums, state_at(block, (group + i) * kFloatLanes));
+  }
+  REVENANT_UNROLL
+  for (int i = 0; i < kGroups; ++i) {
+    const int64_t first = (group + i) * kFloatLanes;
+    emit(C::end(started[i], state_at(block, first)), block, 0, first, block.units - first);
+  }
+}
+
+template <class C>
 HWY_NOINLINE void sweep(const RowProduct& product, const Block& block) {
-  constexpr int kWide = C::kGates == 1 ? 4 : 2;
+  // Few groups at a time let the gates of one overlap the products of the next.
+  constexpr int kWide = C::kGates == 1 ? 4 : 1;
   const int64_t groups = hwy::DivCeil(block.units, kFloatLanes);
   const int64_t wide = groups / kWide;
   const int64_t pieces = wide + groups % kWide;
   for (int64_t i = 0; i < pieces; ++i) {
     const int64_t piece = product.backwards ? pieces - 1 - i : i;
     if (piece < wide) {
-      sweep_groups<C, kWide, Weight>(product, block, piece * kWide);
-    } else {
-      sweep_groups<C, 1, Weight>(product, block, piece + wide * (kWide - 1));
+      sweep_groups<C, kWide>(product, block, piece * kWide);
+    } else if constexpr (kWide > 1) {
+      sweep_groups<C, 1>(product, block, piece + wide * (kWide - 1));
     }
   }
 }
 
 template <class C>
-PhaseKernels<float> kernels_of(PackedFormat format) {
-  return {finish<C>, format == PackedFormat::kFloat32 ? sweep<C, float> : nullptr};
+PhaseKernels<float> kernels_of() {
+  return {finish<C>, sweep<C>};
 }
 
-PhaseKernels<float> target_gates(Phase phase, PackedFormat format) {
+PhaseKernels<float> target_gates(Phase phase) {
   switch (phase) {
     case Phase::kTanhRnn:
-      return kernels_of<TanhRnn>(format);
+      return kernels_of<TanhRnn>();
     case Phase::kReluRnn:
-      return kernels_of<ReluRnn>(format);
+      return kernels_of<ReluRnn>();
     case Phase::kGru:
-      return kernels_of<Gru>(format);
+      return kernels_of<Gru>();
     case Phase::kGruReset:
-      return kernels_of<GruReset>(format);
+      return kernels_of<GruReset>();
     case Phase::kGruCandidate:
-      return kernels_of<GruCandidate>(format);
+      return kernels_of<GruCandidate>();
     case Phase::kLstm:
-      return kernels_of<Lstm>(format);
+      return kernels_of<Lstm>();
     case Phase::kProjection:
       break;
   }
-  return kernels_of<Projection>(format);
+  return kernels_of<Projection>();
 }
 
 }  // namespace
@@ -204,9 +254,7 @@ namespace revenant::cpu {
 
 HWY_EXPORT(target_gates);
 
-PhaseKernels<float> tuned_gates(Phase phase, PackedFormat format) {
-  return HWY_DYNAMIC_DISPATCH(target_gates)(phase, format);
-}
+PhaseKernels<float> tuned_gates(Phase phase) { return HWY_DYNAMIC_DISPATCH(target_gates)(phase); }
 
 }  // namespace revenant::cpu
 #endif

@@ -38,13 +38,19 @@ double activated(GemmActivation activation, double x) {
   return activation == GemmActivation::kTanh ? std::tanh(x) : x;
 }
 
-// A product with random layouts and options. Its weights are exact in all packed formats.
+// A product with random layouts and options. Its operands are exact in all packed formats.
 template <typename T>
 class Product {
  public:
   Product(Sizes sizes, std::mt19937& random) : random_(random) {
     a = make_matrix(a_values_, sizes.rows, sizes.depth);
     b = make_matrix(b_values_, sizes.depth, sizes.columns);
+    for (T& value : a_values_) value = std::round(value * 32767) / 32768;
+    for (int64_t i = 0; i < sizes.rows; ++i) {
+      for (int64_t k = 0; k < sizes.depth; k += 512) {
+        a_values_[i * a.row_stride + k * a.column_stride] = T{-32767} / 32768;
+      }
+    }
     for (T& value : b_values_) value = std::round(value * 127) / 128;
     for (int64_t j = 0; j < sizes.columns && sizes.depth > 0; ++j) {
       b_values_[j * b.column_stride] = T{127} / 128;
@@ -155,6 +161,14 @@ TEST_P(Gemm, NanStaysInItsRowAndSurvivesRelu) {
     EXPECT_FLOAT_EQ(c[0], 2);
     EXPECT_TRUE(std::isnan(c[1]));
   }
+}
+
+TEST_P(Gemm, Int8SumsDoNotOverflow) {
+  const std::vector<float> ones(3000, 1);
+  float c = 0;
+  gemm({ones.data(), 1, 3000, 0},
+       PackedMatrix({ones.data(), 3000, 1, 1}, PackedFormat::kInt8).view(), {.data = &c});
+  EXPECT_FLOAT_EQ(c, 3000);
 }
 
 TEST(PlainGemm, Float64) {
