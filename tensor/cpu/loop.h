@@ -40,6 +40,16 @@ inline int64_t element_count(std::span<const int64_t> sizes) {
 template <size_t N>
 class Loop {
  public:
+  Loop() = default;
+  // Copies only the loops in use, which are seldom more than two.
+  Loop(const Loop& other) { *this = other; }
+  Loop& operator=(const Loop& other) {
+    rank_ = other.rank_;
+    empty_ = other.empty_;
+    for (size_t i = 0; i < kMaxRank && i < rank_; ++i) axes_[i] = other.axes_[i];
+    return *this;
+  }
+
   // Over the first view's sizes, to which the others broadcast, in the order of its memory.
   static Loop over(const std::array<const View*, N>& views) {
     Loop loop;

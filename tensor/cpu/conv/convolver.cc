@@ -47,8 +47,10 @@ bool prefers_direct(const ConvGeometry& geometry, bool constant_weights) {
   const auto positions = static_cast<double>(geometry.batch * volume(axes, &WindowAxis::out));
   // Unpacked weights that outgrow the first cache are slower to read.
   const double uncached = depth * channels > 8192 ? 1.2 : 1;
-  const double direct =
-      positions / row * std::ceil(row / lanes) * (depth + 4) * channels * uncached;
+  // Each sum waits for its previous addition, so a tile of fewer than eight is no quicker.
+  const double sums = channels * std::ceil(row / lanes);
+  const double tile = geometry.groups > 1 ? sums : std::max(sums, 8.0);
+  const double direct = positions / row * tile * (depth + 4) * uncached;
   const double copies = 8 / lanes * positions * (depth + channels) + 200;
   const double packing = constant_weights ? 0 : depth * channels;
   return direct < positions * (depth + 4) * std::ceil(channels / lanes) + copies + packing;

@@ -47,21 +47,6 @@ HWY_INLINE Floats apply(Floats x, Floats alpha, Floats beta) {
   }
 }
 
-template <UnaryKind kKind>
-void unary_rows(void* out, const void* a, const void* /*b*/, int64_t rows, int64_t columns,
-                const BlockLayout& layout) {
-  const Floats alpha = splat(static_cast<float>(layout.alpha));
-  const Floats beta = splat(static_cast<float>(layout.beta));
-  for (int64_t i = 0; i < rows; ++i) {
-    float* to = static_cast<float*>(out) + i * layout.row[0];
-    const float* from = static_cast<const float*>(a) + i * layout.row[1];
-    for (int64_t j = 0; j < columns; j += kFloatLanes) {
-      store_up_to(apply<kKind>(load_up_to(from + j, columns - j), alpha, beta), to + j,
-                  columns - j);
-    }
-  }
-}
-
 template <BinaryKind kKind>
 HWY_INLINE Floats apply(Floats a, Floats b) {
   using enum BinaryKind;
@@ -112,14 +97,46 @@ void binary_rows(void* out, const void* a, const void* b, int64_t rows, int64_t 
   }
 }
 
-// One exponent per row. Most powers in models are squares.
+// Stores map(x) over rows of `a`.
+template <typename Map>
+HWY_INLINE void map_rows(void* out, const void* a, int64_t rows, int64_t columns,
+                         const BlockLayout& layout, const Map& map) {
+  for (int64_t i = 0; i < rows; ++i) {
+    float* to = static_cast<float*>(out) + i * layout.row[0];
+    const float* from = static_cast<const float*>(a) + i * layout.row[1];
+    for (int64_t j = 0; j < columns; j += kFloatLanes) {
+      store_up_to(map(load_up_to(from + j, columns - j)), to + j, columns - j);
+    }
+  }
+}
+
+template <UnaryKind kKind>
+void unary_rows(void* out, const void* a, const void* /*b*/, int64_t rows, int64_t columns,
+                const BlockLayout& layout) {
+  const Floats alpha = splat(static_cast<float>(layout.alpha));
+  const Floats beta = splat(static_cast<float>(layout.beta));
+  map_rows(out, a, rows, columns, layout,
+           [&](Floats x) HWY_ATTR { return apply<kKind>(x, alpha, beta); });
+}
+
+// One exponent per row. Nearly all powers in models are squares, cubes or square roots.
 void power_rows(void* out, const void* a, const void* b, int64_t rows, int64_t columns,
                 const BlockLayout& layout) {
-  if (*static_cast<const float*>(b) == 2 && (rows == 1 || layout.row[2] == 0)) {
+  const float exponent = rows == 1 || layout.row[2] == 0 ? *static_cast<const float*>(b) : NAN;
+  if (exponent == 2) {
     const BlockLayout twice{{1, 1, 1}, {layout.row[0], layout.row[1], layout.row[1]}};
-    return binary_rows<BinaryKind::kMul, 1, 1>(out, a, a, rows, columns, twice);
+    binary_rows<BinaryKind::kMul, 1, 1>(out, a, a, rows, columns, twice);
+  } else if (exponent == 3) {
+    map_rows(out, a, rows, columns, layout,
+             [](Floats x) HWY_ATTR { return hn::Mul(hn::Mul(x, x), x); });
+  } else if (exponent == 0.5F) {
+    // Unlike a square root, a power is positive for -0 and for -infinity.
+    map_rows(out, a, rows, columns, layout, [](Floats x) HWY_ATTR {
+      return hn::Abs(hn::IfThenElse(hn::IsInf(x), x, hn::Sqrt(x)));
+    });
+  } else {
+    plain_binary(BinaryKind::kPow, kFloat32)(out, a, b, rows, columns, layout);
   }
-  plain_binary(BinaryKind::kPow, kFloat32)(out, a, b, rows, columns, layout);
 }
 
 template <UnaryKind... kKinds>

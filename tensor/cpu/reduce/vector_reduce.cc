@@ -156,7 +156,18 @@ HWY_INLINE void map_row(float* out, const float* x, int64_t length, const Map& m
   store_up_to(map(hn::LoadN(kFloats, x + j, length - j), j, length - j), out + j, length - j);
 }
 
+// A row that fits one vector.
+HWY_INLINE void softmax_short_row(float* out, const float* x, int64_t length) {
+  const auto inside = hn::FirstN(kFloats, length);
+  const Floats row = hn::IfThenElse(inside, load_up_to(x, length), splat(*x));
+  // A NaN reaches every result through the sum, whatever the maximum makes of it.
+  const Floats powers = exp(kFloats, hn::Sub(row, hn::MaxOfLanes(kFloats, row)));
+  const Floats sum = hn::SumOfLanes(kFloats, hn::IfThenElseZero(inside, powers));
+  store_up_to(hn::Div(powers, sum), out, length);
+}
+
 void softmax_row(float* out, const float* x, int64_t length, bool log) {
+  if (length <= kFloatLanes && !log) return softmax_short_row(out, x, length);
   const Floats largest = splat(best_of_row<true>(x, length));
   map_row(out, x, length,
           [&](Floats v, int64_t, int64_t) HWY_ATTR { return exp(kFloats, hn::Sub(v, largest)); });

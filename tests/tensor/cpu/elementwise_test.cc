@@ -234,11 +234,21 @@ TEST_P(Elementwise, BinaryBroadcasts) {
     RunOptions options;
     std::vector<Array> in = broadcast_operands({dtype, dtype}, sizes, options);
     if (dtype != kBool) std::ranges::replace(in[1].values, 0, 3);
-    if (op.kind == B::kPow && one_in(2)) in[1].values[0] = 2;
+    if (op.kind == B::kPow) in[1].values[0] = any_of({2.0, 3.0, 0.5, -1.5});
     if (dtype == kFloat32) in[between(0, 1)].values.back() = any_of({kNan, kInf, -kInf, 0.0L});
     ASSERT_TRUE(matches(run(op, in, options)[0], apply(op, in[0], in[1], sizes),
                         dtype == kFloat32 ? 2e-7 : 1e-15))
         << op.label() << " " << trial;
+  }
+}
+
+TEST_P(Elementwise, CommonPowers) {
+  Array x = random_array(kFloat32, {50});
+  std::ranges::copy(std::array{kNan, kInf, -kInf, 0.0L}, x.values.begin());
+  for (const Number exponent : {2.0, 3.0, 0.5, 0.25}) {
+    const ops::Binary op{B::kPow};
+    const Array scalar(kFloat32, {}, {exponent});
+    EXPECT_TRUE(matches(run(op, {x, scalar})[0], apply(op, x, scalar, x.sizes), 2e-7));
   }
 }
 
