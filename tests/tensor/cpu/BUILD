@@ -9,6 +9,10 @@ revenant_test(
         "harness.cc",
         "harness.h",
         "indexing_test.cc",
+        "product_test.cc",
+        "recurrent_reference.cc",
+        "recurrent_reference.h",
+        "recurrent_test.cc",
         "reduce_test.cc",
     ],
     deps = [
@@ -16,6 +20,7 @@ revenant_test(
         "//tensor:core",
         "//tensor:thread_pool",
         "//tensor/cpu:backend",
+        "//tensor/cpu:kernels",
         "//tests/tensor/cpu/simd:each_target",
     ],
 )

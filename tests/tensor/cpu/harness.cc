@@ -170,6 +170,7 @@ std::unique_ptr<Kernel> prepare(const KernelSet& kernels, const Op& op, std::vec
                               .device = kCpu,
                               .resizable = !options.largest.empty(),
                               .activation = options.activation,
+                              .precision = options.precision,
                               .threads = options.threads});
 }
 

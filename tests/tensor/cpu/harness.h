@@ -45,6 +45,7 @@ struct RunOptions {
   FusedActivation activation = FusedActivation::kNone;
   bool contiguous = false;
   int threads = 1;
+  WeightPrecision precision = WeightPrecision::kFloat32;
 };
 
 class KernelTest : public EachTarget {
