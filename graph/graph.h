@@ -135,7 +135,7 @@ ValueIds captured_values(const Node& node);
 ValueIds live_out(const Graph& graph);
 
 // Drops the nodes and unnamed constants that nothing needs.
-void remove_dead_code(Graph& graph);
+void remove_dead_code(Graph& graph, bool keep_labelled = false);
 
 // "origin: " if the node has one, to put before an error's message.
 [[noreturn]] void rethrow_at(const Node& node, const Error& error);

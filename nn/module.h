@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -45,6 +46,9 @@ class Module {
   NamedTensors named_buffers() const;
   // Parameters and persistent buffers, under PyTorch's names and in its order. Nothing is copied.
   NamedTensors state_dict() const;
+  // The parameter or buffer at a dotted path. Assign to it to replace or tie it.
+  Tensor& get_parameter(std::string_view path);
+  Tensor& get_buffer(std::string_view path);
   // This module, as "", and all below it.
   std::vector<std::pair<std::string, Module*>> named_modules();
 

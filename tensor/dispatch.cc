@@ -41,7 +41,7 @@ class OperandMetas {
   std::forward_list<TensorMeta> with_values_;
 };
 
-// Whether the op reads this operand's bytes on the op's device.
+// Whether a kernel reads this operand's bytes.
 bool is_data(const Op& op, std::span<const Tensor> operands, size_t index) {
   return operands[index].defined() && !op.signature().is_host(index);
 }
@@ -49,7 +49,7 @@ bool is_data(const Op& op, std::span<const Tensor> operands, size_t index) {
 Device common_device(const Op& op, std::span<const Tensor> operands) {
   std::optional<Device> common;
   for (size_t i = 0; i < operands.size(); ++i) {
-    if (!is_data(op, operands, i)) continue;
+    if (!operands[i].defined() || op.signature().is_on_cpu(i)) continue;
     const Device device = operands[i].device();
     if (device == kCpu && operands[i].dim() == 0) continue;
     if (common && *common != device) {
@@ -79,7 +79,7 @@ Tensors place_operands(const Op& op, std::span<const Tensor> operands, Device de
   for (size_t i = 0; i < operands.size(); ++i) {
     const Tensor& operand = operands[i];
     if (!operand.defined()) continue;
-    const Device wanted = op.signature().is_host(i) ? kCpu : device;
+    const Device wanted = op.signature().is_on_cpu(i) ? kCpu : device;
     if (TensorAccess::is_list(operand)) {
       const Shape& values = TensorAccess::meta(operand).values.value();
       if (!op.only_moves()) replace(i, tensor_of_values(kInt64, operand.sizes(), values));

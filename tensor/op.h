@@ -30,7 +30,12 @@ struct Signature {
   bool is_view = false;
   // The rule gives the results' values, and no operand's bytes are read. Needs no kernel.
   bool is_meta_only = false;
+  // Bit i: the kernel reads operand i in host memory, on any device, though the rule does not.
+  uint32_t cpu_operands = 0;
 
+  bool is_on_cpu(size_t operand) const {
+    return operand < 32 && ((host_operands | cpu_operands) >> operand & 1) != 0;
+  }
   bool is_host(size_t operand) const { return operand < 32 && (host_operands >> operand & 1) != 0; }
 };
 

@@ -45,7 +45,7 @@ struct Recurrent {
   };
 
   static constexpr std::string_view kName = "recurrent";
-  static constexpr Signature kSignature{1, Signature::kAny};
+  static constexpr Signature kSignature{.most = Signature::kAny, .cpu_operands = 1U << kLengths};
   Cell cell = Cell::kRnn;
   int64_t layers = 1;
   Direction direction = Direction::kForward;

@@ -1,0 +1,26 @@
+// Applying one op to what is known of its operands. Inference and planning share this. Internal.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "revenant/graph/graph.h"
+
+namespace revenant::graph {
+
+// What is known of a value before running.
+struct Fact {
+  TensorMeta meta;
+  Tensor constant = {};  // Real and on the CPU, if the whole value is known.
+
+  static Fact of(const Tensor& tensor);
+};
+
+// The op's results. Those that follow from constants are computed, unless that would make a tensor
+// that has more than `most_folded` elements and more than its operands together.
+std::vector<Fact> apply(const Op& op, std::span<const Fact* const> operands, int64_t most_folded);
+
+// Throws kFormat unless the op gave as many results as the node has.
+void check_result_count(const Node& node, size_t count);
+
+}  // namespace revenant::graph

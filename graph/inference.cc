@@ -1,0 +1,289 @@
+#include "revenant/graph/inference.h"
+
+#include <algorithm>
+#include <set>
+
+#include "revenant/graph/facts.h"
+#include "revenant/graph/symbols.h"
+#include "revenant/tensor/text.h"
+
+namespace revenant::graph {
+namespace {
+
+// Nothing where even the rank is unknown.
+using Known = std::optional<Fact>;
+using Knowns = std::vector<Known>;
+
+Known shaped(DType dtype, const Shape& sizes) { return Fact{TensorMeta::dense(dtype, sizes)}; }
+
+// Keeps what is assumed inside a block from being believed outside it.
+class Assumptions {
+ public:
+  Assumptions() : count_(symbolic::GuardScope::current()->guards().size()) {}
+  ~Assumptions() { symbolic::GuardScope::current()->truncate(count_); }
+  Assumptions(const Assumptions&) = delete;
+  Assumptions& operator=(const Assumptions&) = delete;
+
+ private:
+  size_t count_;
+};
+
+class Inference {
+ public:
+  Inference(Graph& graph, bool strict)
+      : graph_(graph), strict_(strict), known_(graph.values.size()) {}
+
+  void run() {
+    for (const symbolic::Symbol& symbol : symbols_read(graph_)) taken_names_.insert(symbol.name);
+    for (const Input& input : graph_.inputs) set_declared(input.value);
+    for (const State& state : graph_.states) set_declared(state.value);
+    for (const Weight& weight : graph_.weights) {
+      Fact fact = Fact::of(weight.tensor);
+      // Large weights say nothing about sizes, and one that a caller may replace says nothing at
+      // all.
+      if (weight.kind == Weight::Kind::kDefaultInput) fact.meta.values.reset();
+      if (weight.kind == Weight::Kind::kDefaultInput || fact.meta.numel() > kMostFolded)
+        fact.constant = {};
+      known(weight.value) = std::move(fact);
+    }
+    for (const Node& node : graph_.nodes) {
+      try {
+        infer(node);
+      } catch (const Error& error) {
+        if (strict_) rethrow_at(node, error);
+        set(node.results, Knowns(node.results.size()));
+      }
+    }
+  }
+
+ private:
+  static constexpr int64_t kMostFolded = 256;
+  // Loops are inferred more than once, so nested ones need a bound on the work.
+  static constexpr int kMostRepeatedDepth = 3;
+
+  Known& known(ValueId id) { return known_[static_cast<size_t>(id)]; }
+
+  Dim fresh() {
+    for (;;) {
+      Dim symbol = symbolic::fresh_symbol();
+      if (!taken_names_.contains(symbolic::as_symbol(symbol)->name)) return symbol;
+    }
+  }
+
+  void set_declared(ValueId id) {
+    const Value& value = graph_.value(id);
+    if (!value.sizes) return;
+    std::vector<symbolic::Symbol> symbols;
+    for (const Dim& size : *value.sizes) symbolic::collect_symbols(size, symbols);
+    for (const symbolic::Symbol& symbol : symbols) taken_names_.insert(symbol.name);
+    // Examples would decide comparisons that other inputs answer differently.
+    Shape sizes;
+    for (const Dim& size : *value.sizes) {
+      sizes.push_back(symbolic::substitute(size, [](const symbolic::Symbol& symbol) {
+        return Dim(symbol.name, {symbol.range.min, symbol.range.max});
+      }));
+    }
+    known(id) = shaped(value.dtype, sizes);
+  }
+
+  void set(const ValueIds& ids, Knowns facts) {
+    for (size_t i = 0; i < ids.size(); ++i) {
+      if (facts[i]) graph_.value(ids[i]).sizes = facts[i]->meta.sizes;
+      known(ids[i]) = std::move(facts[i]);
+    }
+  }
+
+  Knowns get(std::span<const ValueId> ids) {
+    Knowns facts;
+    for (const ValueId id : ids) facts.push_back(known(id));
+    return facts;
+  }
+
+  void infer(const Node& node) {
+    if (node.blocks.empty()) return set(node.results, infer_op(node));
+    Knowns results = node.op.as<If>() != nullptr ? infer_if(node) : infer_loop(node);
+    for (size_t i = 0; i < results.size(); ++i) keep_read_symbols(node.results[i], results[i]);
+    set(node.results, std::move(results));
+  }
+
+  // A result that binds a symbol which the graph reads must go on doing so.
+  void keep_read_symbols(ValueId id, Known& result) {
+    const Value& value = graph_.value(id);
+    if (value.sizes &&
+        std::ranges::any_of(*value.sizes,
+                            [&](const Dim& size) {
+                              const symbolic::Symbol* symbol = symbolic::as_symbol(size);
+                              return symbol != nullptr && symbolic::is_fresh(*symbol) &&
+                                     taken_names_.contains(symbol->name);
+                            }) &&
+        uses_fresh_) {
+      result = shaped(value.dtype, *value.sizes);
+    }
+  }
+
+  Knowns infer_op(const Node& node) {
+    std::vector<const Fact*> operands;
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      if (node.operands[i] == kAbsent) {
+        operands.push_back(nullptr);
+        continue;
+      }
+      Known& operand = known(node.operands[i]);
+      if (!operand) return Knowns(node.results.size());
+      if (node.op.signature().is_host(i)) name_unknown_values(*operand);
+      operands.push_back(&*operand);
+    }
+    try {
+      std::vector<Fact> facts = apply(node.op, operands, kMostFolded);
+      check_result_count(node, facts.size());
+      return {std::make_move_iterator(facts.begin()), std::make_move_iterator(facts.end())};
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kSymbolic) throw;
+      return Knowns(node.results.size());
+    }
+  }
+
+  // Unknown sizes still tell a rank.
+  void name_unknown_values(Fact& operand) {
+    const Dim count = operand.meta.numel();
+    if (operand.meta.values || operand.constant.defined() || count.is_symbolic() ||
+        count > kMaxKnownValues)
+      return;
+    Shape values;
+    while (values.size() < count) values.push_back(fresh());
+    operand.meta.values = std::move(values);
+  }
+
+  // The block's outputs, or nothing if its shapes are invalid, as those of an untaken branch may
+  // be.
+  std::optional<Knowns> infer_block(const Block& block, Knowns inputs) {
+    const Assumptions assumptions;
+    set(block.inputs, std::move(inputs));
+    try {
+      for (const Node& node : block.nodes) infer(node);
+    } catch (const Error&) {
+      return std::nullopt;
+    }
+    return get(block.outputs);
+  }
+
+  Known merged(const Known& a, const Known& b) {
+    if (!a || !b || a->meta.rank() != b->meta.rank()) return std::nullopt;
+    Shape sizes = a->meta.sizes;
+    for (size_t axis = 0; axis < sizes.size(); ++axis) {
+      if (!sizes[axis].same_as(b->meta.sizes[axis])) sizes[axis] = fresh();
+    }
+    return shaped(a->meta.dtype, sizes);
+  }
+
+  std::optional<int64_t> known_number(ValueId id) {
+    if (id == kAbsent) return std::nullopt;
+    const Known& fact = known(id);
+    if (!fact || !fact->meta.values || fact->meta.values->size() != 1) return std::nullopt;
+    const Dim& value = fact->meta.values->front();
+    return value.is_symbolic() ? std::nullopt : std::optional(value.value());
+  }
+
+  Knowns infer_if(const Node& node) {
+    const Knowns unknown(node.results.size());
+    const std::optional<Knowns> then = infer_block(node.blocks[0], {});
+    const std::optional<Knowns> otherwise = infer_block(node.blocks[1], {});
+    if (const std::optional<int64_t> condition = known_number(node.operands[0])) {
+      return (*condition != 0 ? then : otherwise).value_or(unknown);
+    }
+    if (!then || !otherwise) return (then ? then : otherwise).value_or(unknown);
+    Knowns results;
+    for (size_t i = 0; i < unknown.size(); ++i)
+      results.push_back(merged((*then)[i], (*otherwise)[i]));
+    return results;
+  }
+
+  static Known without_first_axis(const Known& sequence) {
+    if (!sequence || sequence->meta.sizes.empty()) return std::nullopt;
+    return shaped(sequence->meta.dtype,
+                  {sequence->meta.sizes.begin() + 1, sequence->meta.sizes.end()});
+  }
+
+  // Infers the block until the carried values' sizes stop changing, and gives its outputs.
+  std::optional<Knowns> settle(const Block& block, Knowns& inputs, size_t first_input,
+                               size_t first_output, size_t carried) {
+    for (int round = 0;; ++round) {
+      const bool is_last = round == 2 || loop_depth_ > kMostRepeatedDepth;
+      for (size_t i = 0; i < carried; ++i) {
+        Known& input = inputs[first_input + i];
+        input = is_last ? std::nullopt : merged(input, input);
+        graph_.value(block.inputs[first_input + i]).sizes.reset();
+      }
+      const std::optional<Knowns> outputs = infer_block(block, inputs);
+      if (!outputs || is_last ||
+          !widen(std::span(inputs).subspan(first_input, carried),
+                 std::span(*outputs).subspan(first_output, carried), round)) {
+        return outputs;
+      }
+    }
+  }
+
+  // Makes `inputs` cover `outputs` too. False if they already did.
+  bool widen(std::span<Known> inputs, std::span<const Known> outputs, int round) {
+    bool changed = false;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (!inputs[i]) continue;
+      const Shape& before = inputs[i]->meta.sizes;
+      const auto covers = [&](const Dim& in, const Dim& out) {
+        const symbolic::Symbol* symbol = symbolic::as_symbol(in);
+        return in.same_as(out) || (round > 0 && symbol != nullptr && symbolic::is_fresh(*symbol));
+      };
+      if (outputs[i] && std::ranges::equal(before, outputs[i]->meta.sizes, covers)) continue;
+      inputs[i] = merged(inputs[i], outputs[i]);
+      changed = true;
+    }
+    return changed;
+  }
+
+  Knowns infer_loop(const Node& node) {
+    const auto* scan = node.op.as<Scan>();
+    const size_t first = scan != nullptr ? 0 : 2;
+    const size_t carried =
+        scan != nullptr ? static_cast<size_t>(scan->carried) : node.operands.size() - 2;
+    Knowns inputs = get(std::span(node.operands).subspan(first));
+    std::optional<Dim> length;
+    if (scan == nullptr) inputs.insert(inputs.begin(), {shaped(kInt64, {}), shaped(kBool, {})});
+    for (size_t i = carried; scan != nullptr && i < inputs.size(); ++i) {
+      if (inputs[i] && !inputs[i]->meta.sizes.empty()) length = inputs[i]->meta.sizes[0];
+      inputs[i] = without_first_axis(inputs[i]);
+    }
+    ++loop_depth_;
+    const std::optional<Knowns> outputs = settle(node.blocks[0], inputs, first, first / 2, carried);
+    --loop_depth_;
+    Knowns results(node.results.size());
+    if (!length) length = fresh();
+    for (size_t i = 0; outputs && i < results.size(); ++i) {
+      const Known& item = (*outputs)[first / 2 + i];
+      if (i < carried) {
+        results[i] = inputs[first + i];
+      } else if (item) {
+        Shape sizes = item->meta.sizes;
+        sizes.insert(sizes.begin(), *length);
+        results[i] = shaped(item->meta.dtype, sizes);
+      }
+    }
+    return results;
+  }
+
+  Graph& graph_;
+  bool strict_;
+  bool uses_fresh_ = uses_fresh_symbols(graph_);
+  int loop_depth_ = 0;
+  symbolic::GuardScope scope_;
+  Knowns known_;
+  std::set<std::string> taken_names_;
+};
+
+}  // namespace
+
+void infer_sizes(Graph& graph, bool strict) {
+  verify(graph);
+  Inference(graph, strict).run();
+}
+
+}  // namespace revenant::graph

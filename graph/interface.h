@@ -1,0 +1,40 @@
+// Matching a caller's names and tensors with a graph's inputs, outputs and states. Internal.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "revenant/graph/graph.h"
+#include "revenant/tensor/text.h"
+
+namespace revenant::graph {
+
+template <typename Port>
+std::vector<std::string> names_of(const std::vector<Port>& ports) {
+  std::vector<std::string> names;
+  names.reserve(ports.size());
+  for (const Port& port : ports) names.push_back(port.name);
+  return names;
+}
+
+// The place of the port called `name`. Throws, with near matches, if there is none.
+template <typename Port>
+size_t index_of(const std::vector<Port>& ports, std::string_view role, std::string_view name) {
+  for (size_t i = 0; i < ports.size(); ++i) {
+    if (ports[i].name == name) return i;
+  }
+  const std::vector<std::string> names = names_of(ports);
+  refuse("the program has no ", role, ' ', quote(name), "; it has ", quote_all(names), ".",
+         did_you_mean(name, names));
+}
+
+// `given`; or a view of it with no axes, if it has one element and the input is a scalar.
+inline Tensor conform(const Graph& graph, ValueId input, const Tensor& given) {
+  const std::optional<Shape>& declared = graph.value(input).sizes;
+  if (!declared || !declared->empty() || given.dim() == 0 || !given.numel().same_as(1))
+    return given;
+  return {given.storage(), given.dtype(), {}, {}, given.storage_offset()};
+}
+
+}  // namespace revenant::graph

@@ -1,0 +1,9 @@
+// Every module.
+#pragma once
+
+#include "revenant/nn/containers.h"  // IWYU pragma: export
+#include "revenant/nn/layers.h"      // IWYU pragma: export
+#include "revenant/nn/module.h"      // IWYU pragma: export
+#include "revenant/nn/recorder.h"    // IWYU pragma: export
+#include "revenant/nn/recurrent.h"   // IWYU pragma: export
+#include "revenant/nn/stateless.h"   // IWYU pragma: export

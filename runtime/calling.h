@@ -1,0 +1,46 @@
+// What the interpreter and sessions both do before a call. Internal.
+#pragma once
+
+#include <span>
+
+#include "revenant/graph/graph.h"
+#include "revenant/graph/symbols.h"
+
+namespace revenant::runtime {
+
+// Throws if weights are missing, or the graph's device is not there or lacks one of its ops.
+void check_runnable(const graph::Graph& graph);
+
+// The inputs as the graph takes them, after checking their count and devices.
+Tensors conform_inputs(const graph::Graph& graph, const Tensors& inputs);
+
+// Binds each input, and each state that is defined. Does not call check().
+graph::Binder bind_call(const graph::Graph& graph, std::span<const Tensor> inputs,
+                        std::span<const Tensor> states);
+
+// Calls `attempt` with `states`, in which a fake tensor stands for each that is undefined and so
+// starts as zeros. Where the graph leaves one of its sizes open, that may follow one of the inputs'
+// or be 1: each is tried until an attempt does not throw.
+void try_zero_states(const graph::Graph& graph, std::span<const Tensor> inputs,
+                     const Tensors& states, const std::function<void(const Tensors&)>& attempt);
+
+// Stores what the program wrote to its inputs. `results` are the values of graph::live_out.
+void write_back_inputs(const graph::Graph& graph, std::span<const Tensor> inputs,
+                       std::span<const Tensor> results);
+
+// Throws unless a state's next value has the sizes that the state has.
+void check_next_state(const graph::State& state, const Shape& sizes, const Shape& next_sizes);
+
+// The initial states, on the graph's device. Undefined where one is zeros of a size not yet known.
+Tensors initial_states(const graph::Graph& graph);
+
+// `states` with those in `given` replaced by checked copies.
+Tensors replace_states(const graph::Graph& graph, Tensors states, const NamedTensors& given);
+
+// Copies of the defined states, by name.
+NamedTensors copy_states(const graph::Graph& graph, std::span<const Tensor> states);
+
+// Whether a value of this kind stays on the CPU whatever the device, because it may be a size.
+bool stays_on_cpu(const TensorMeta& meta);
+
+}  // namespace revenant::runtime

@@ -1,0 +1,96 @@
+#include "revenant/runtime/interpreter.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "revenant/runtime/calling.h"
+#include "revenant/runtime/evaluator.h"
+#include "revenant/tensor/dispatch.h"
+#include "revenant/tensor/eager.h"
+#include "revenant/tensor/functions/creation.h"
+#include "revenant/tensor/tensor_access.h"
+#include "revenant/tensor/text.h"
+
+namespace revenant {
+
+struct Interpreter::Body {
+  Program program;
+  Budget budget;
+  const graph::Graph& graph = program.graph();
+  runtime::Schedule schedule{graph};
+  Tensors weights = {};
+  Tensors states = {};
+
+  Tensors run(const Tensors& inputs, const Tensors& current, NamedTensors* intermediates) {
+    graph::Binder binder = runtime::bind_call(graph, inputs, current);
+    binder.check();
+    runtime::Evaluator evaluator(graph, std::move(binder), budget);
+    for (size_t i = 0; i < inputs.size(); ++i) evaluator.set(graph.inputs[i].value, inputs[i]);
+    for (size_t i = 0; i < current.size(); ++i) evaluator.set(graph.states[i].value, current[i]);
+    for (size_t i = 0; i < weights.size(); ++i) evaluator.set(graph.weights[i].value, weights[i]);
+    evaluator.run(schedule, intermediates);
+
+    // Copies, so that no result is a view of a weight, an input or another result.
+    Tensors results;
+    for (const graph::ValueId id : graph::live_out(graph))
+      results.push_back(evaluator.copy_out(id));
+    for (size_t i = 0; i < current.size(); ++i) {
+      runtime::check_next_state(graph.states[i], current[i].sizes(),
+                                results[graph.outputs.size() + i].sizes());
+    }
+    runtime::write_back_inputs(graph, inputs, results);
+    const auto first_state = results.begin() + std::ssize(graph.outputs);
+    states.assign(first_state, first_state + std::ssize(graph.states));
+    results.resize(graph.outputs.size());
+    return results;
+  }
+};
+
+Interpreter::Interpreter(const Program& program, const Budget& budget)
+    : body_(new Body{program, budget}) {
+  const RealMode real;
+  const graph::Graph& graph = body_->graph;
+  runtime::check_runnable(graph);
+  for (const graph::Weight& weight : graph.weights) {
+    const bool stays =
+        weight.tensor.device() == kCpu && runtime::stays_on_cpu(TensorAccess::meta(weight.tensor));
+    body_->weights.push_back(stays ? weight.tensor : weight.tensor.to(graph.device));
+  }
+  reset();
+}
+
+Interpreter::~Interpreter() = default;
+Interpreter::Interpreter(Interpreter&&) noexcept = default;
+Interpreter& Interpreter::operator=(Interpreter&&) noexcept = default;
+
+Tensors Interpreter::run(const Tensors& inputs, NamedTensors* intermediates) {
+  const graph::Graph& graph = body_->graph;
+  const Tensors conformed = runtime::conform_inputs(graph, inputs);
+  const RealMode real;
+  if (std::ranges::all_of(body_->states, &Tensor::defined))
+    return body_->run(conformed, body_->states, intermediates);
+  Tensors outputs;
+  runtime::try_zero_states(graph, conformed, body_->states, [&](const Tensors& stand_ins) {
+    Tensors states = stand_ins;
+    for (Tensor& state : states) {
+      if (state.is_fake()) state = zeros(state.sizes(), state.dtype(), graph.device);
+    }
+    NamedTensors recorded;
+    outputs = body_->run(conformed, states, intermediates != nullptr ? &recorded : nullptr);
+    if (intermediates != nullptr)
+      intermediates->insert(intermediates->end(), recorded.begin(), recorded.end());
+  });
+  return outputs;
+}
+
+NamedTensors Interpreter::state() const {
+  return runtime::copy_states(body_->graph, body_->states);
+}
+
+void Interpreter::set_state(const NamedTensors& state) {
+  body_->states = runtime::replace_states(body_->graph, body_->states, state);
+}
+
+void Interpreter::reset() { body_->states = runtime::initial_states(body_->graph); }
+
+}  // namespace revenant
