@@ -1,5 +1,6 @@
 // Gathers and scatters, on contiguous tensors.
 #include <cstring>
+#include <vector>
 
 #include "revenant/tensor/cpu/elements.h"
 #include "revenant/tensor/cpu/kernels.h"
@@ -53,8 +54,14 @@ void gather(const ops::Gather& op, const KernelCall& call) {
   }
 }
 
-// Calls visit(offset in x, offset in `other`) for each index, in order. `other` has at least the
-// indices' sizes.
+// Consecutive elements of x, and where they lie in the gathered result or among the updates.
+struct Run {
+  int64_t x;
+  int64_t other;
+  int64_t length;
+};
+
+// Visits one run for each index, in order. `other` has at least the indices' sizes.
 template <typename Visit>
 void for_each_indexed(const View& x, const View& indices, const View& other, int64_t signed_axis,
                       const Visit& visit) {
@@ -66,19 +73,11 @@ void for_each_indexed(const View& x, const View& indices, const View& other, int
   }
   const int64_t stride = axis < x.rank() ? x.strides[axis] : 0;
   loop.for_each_element([&](const Offsets<3>& at) {
-    visit(at[1] + checked_index(integer_at(indices, at[0]), x, axis) * stride, at[2]);
+    visit(Run{at[1] + checked_index(integer_at(indices, at[0]), x, axis) * stride, at[2], 1});
   });
 }
 
-template <typename T>
-void gather_elements(const ops::GatherElements& op, const KernelCall& call) {
-  const View& x = call.operands[0];
-  const View& out = call.results[0];
-  for_each_indexed(x, call.operands[1], out, op.axis,
-                   [&](int64_t from, int64_t to) { out.as<T>()[to] = x.as<T>()[from]; });
-}
-
-// Calls visit(offset in x, offset among the slices, slice length) for each row of coordinates.
+// Visits one run for each row of coordinates, in order.
 template <typename Visit>
 void for_each_slice(const View& x, const View& indices, size_t batch_axes, const Visit& visit) {
   const auto depth = static_cast<size_t>(indices.sizes.back());
@@ -92,17 +91,45 @@ void for_each_slice(const View& x, const View& indices, size_t batch_axes, const
       for (size_t axis = batch_axes; axis < batch_axes + depth; ++axis) {
         slice = slice * x.sizes[axis] + checked_index(integer_at(indices, next++), x, axis);
       }
-      visit(slice * length, row * length, length);
+      visit(Run{slice * length, row * length, length});
     }
   }
 }
 
-template <typename T>
-void gather_nd(const ops::GatherND& op, const KernelCall& call) {
-  const View& x = call.operands[0];
-  for_each_slice(x, call.operands[1], op.batch_dims, [&](int64_t from, int64_t to, int64_t length) {
-    copy_slice(call.results[0].as<T>() + to, x.as<T>() + from, length);
-  });
+template <typename Struct>
+constexpr bool kScatters = requires { &Struct::reduction; };
+
+template <typename Struct, typename Visit>
+void for_each_run(const Struct& op, Views operands, Views results, const Visit& visit) {
+  const View& other = kScatters<Struct> ? operands[2] : results[0];
+  if constexpr (requires { op.axis; }) {
+    for_each_indexed(operands[0], operands[1], other, op.axis, visit);
+  } else if constexpr (kScatters<Struct>) {
+    for_each_slice(operands[0], operands[1], 0, visit);
+  } else {
+    for_each_slice(operands[0], operands[1], op.batch_dims, visit);
+  }
+}
+
+// The runs of constant indices, joined where they adjoin. Exporters spell a slice as one index for
+// each element. Empty if the indices are not known, or if one is wrong, which `run` then reports.
+template <typename Struct>
+std::vector<Run> constant_runs(const Struct& op, const KernelRequest& request) {
+  std::vector<Run> runs;
+  if (request.resizable || request.operands[1].data == nullptr) return runs;
+  try {
+    for_each_run(op, request.operands, request.results, [&](const Run& next) {
+      if (!runs.empty() && runs.back().x + runs.back().length == next.x &&
+          runs.back().other + runs.back().length == next.other) {
+        runs.back().length += next.length;
+      } else {
+        runs.push_back(next);
+      }
+    });
+  } catch (const Error&) {
+    runs.clear();
+  }
+  return runs;
 }
 
 // T is opaque when updates replace.
@@ -122,29 +149,46 @@ void update(ops::ScatterReduction reduction, T* to, const T* from, int64_t count
   }
 }
 
-template <typename T, typename Scatter>
-void scatter(const Scatter& op, const KernelCall& call) {
+template <typename T, typename Struct>
+void move_runs(const Struct& op, std::span<const Run> constant, const KernelCall& call) {
   const View& x = call.operands[0];
-  const View& updates = call.operands[2];
   T* out = call.results[0].as<T>();
-  copy_slice(out, x.as<T>(), element_count(x.sizes));
-  const auto apply = [&](int64_t to, int64_t from, int64_t length = 1) {
-    update(op.reduction, out + to, updates.as<T>() + from, length);
+  const T* from = call.operands[kScatters<Struct> ? 2 : 0].template as<T>();
+  const auto move = [&](const Run& run) {
+    if constexpr (kScatters<Struct>) {
+      update(op.reduction, out + run.x, from + run.other, run.length);
+    } else {
+      copy_slice(out + run.other, from + run.x, run.length);
+    }
   };
-  if constexpr (std::is_same_v<Scatter, ops::ScatterND>) {
-    for_each_slice(x, call.operands[1], 0, apply);
-  } else {
-    for_each_indexed(x, call.operands[1], updates, op.axis, apply);
-  }
+  if constexpr (kScatters<Struct>) copy_slice(out, x.as<T>(), element_count(x.sizes));
+  if (constant.empty()) for_each_run(op, call.operands, call.results, move);
+  for (const Run& run : constant) move(run);
 }
 
-template <typename Scatter>
-KernelPtr prepare_scatter(const Scatter& op, DType dtype) {
-  const auto choose = []<typename T>(T) { return &scatter<T, Scatter>; };
-  return direct_kernel(op, op.reduction == ops::ScatterReduction::kReplace
-                               ? for_element_size(dtype, choose)
-                               : for_arithmetic_type(dtype, choose));
-}
+// Any gather or scatter but Gather.
+template <typename Struct>
+class RunKernel final : public Kernel {
+ public:
+  RunKernel(const Struct& op, const KernelRequest& request)
+      : op_(op), runs_(constant_runs(op, request)) {
+    const auto choose = []<typename T>(T) { return &move_runs<T, Struct>; };
+    const DType dtype = request.operands[0].dtype;
+    move_ = for_element_size(dtype, choose);
+    if constexpr (kScatters<Struct>) {
+      if (op.reduction != ops::ScatterReduction::kReplace)
+        move_ = for_arithmetic_type(dtype, choose);
+    }
+  }
+
+  void run(const KernelCall& call) const override { move_(op_, runs_, call); }
+  bool reads_operand(size_t index) const override { return index != 1 || runs_.empty(); }
+
+ private:
+  Struct op_;
+  std::vector<Run> runs_;
+  void (*move_)(const Struct&, std::span<const Run>, const KernelCall&);
+};
 
 }  // namespace
 
@@ -154,21 +198,19 @@ KernelPtr prepare(const ops::Gather& op, const KernelRequest& request) {
 }
 
 KernelPtr prepare(const ops::GatherElements& op, const KernelRequest& request) {
-  return direct_kernel(op, for_element_size(request.operands[0].dtype,
-                                            []<typename T>(T) { return &gather_elements<T>; }));
+  return std::make_unique<RunKernel<ops::GatherElements>>(op, request);
 }
 
 KernelPtr prepare(const ops::GatherND& op, const KernelRequest& request) {
-  return direct_kernel(
-      op, for_element_size(request.operands[0].dtype, []<typename T>(T) { return &gather_nd<T>; }));
+  return std::make_unique<RunKernel<ops::GatherND>>(op, request);
 }
 
 KernelPtr prepare(const ops::ScatterElements& op, const KernelRequest& request) {
-  return prepare_scatter(op, request.operands[0].dtype);
+  return std::make_unique<RunKernel<ops::ScatterElements>>(op, request);
 }
 
 KernelPtr prepare(const ops::ScatterND& op, const KernelRequest& request) {
-  return prepare_scatter(op, request.operands[0].dtype);
+  return std::make_unique<RunKernel<ops::ScatterND>>(op, request);
 }
 
 }  // namespace revenant::cpu

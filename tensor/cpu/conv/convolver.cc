@@ -44,7 +44,7 @@ bool prefers_direct(const ConvGeometry& geometry, bool constant_weights) {
   const auto depth = static_cast<double>(geometry.depth());
   const auto channels = static_cast<double>(geometry.out_channels);
   const auto row = static_cast<double>(axes[2].out * (axes[2].taps == 1 ? axes[1].out : 1));
-  const auto positions = static_cast<double>(geometry.batch * volume(axes, &WindowAxis::out));
+  const auto positions = static_cast<double>(geometry.positions());
   // Unpacked weights that outgrow the first cache are slower to read.
   const double uncached = depth * channels > 8192 ? 1.2 : 1;
   // Each sum waits for its previous addition, so a tile of fewer than eight is no quicker.
@@ -54,6 +54,23 @@ bool prefers_direct(const ConvGeometry& geometry, bool constant_weights) {
   const double copies = 8 / lanes * positions * (depth + channels) + 200;
   const double packing = constant_weights ? 0 : depth * channels;
   return direct < positions * (depth + 4) * std::ceil(channels / lanes) + copies + packing;
+}
+
+// Whether the channels of a depthwise convolution fill vectors better than its rows do.
+bool prefers_depthwise(const ConvGeometry& geometry) {
+  if (geometry.in_channels != 1 || geometry.out_channels != 1 || geometry.groups < 4) return false;
+  const WindowAxis& row = geometry.axes[2];
+  const int64_t lanes = row_kernels().lanes;
+  return row.stride > kMaxDirectStride || geometry.x_channel == 1 ||
+         row.out < std::min(geometry.groups, lanes) * 3 / 4;
+}
+
+std::unique_ptr<ConvMethod> best_method(const ConvGeometry& geometry,
+                                        const KernelRequest& request) {
+  const bool constant_weights = request.operands[1].data != nullptr;
+  if (constant_weights && prefers_depthwise(geometry)) return depthwise_method(geometry, request);
+  return prefers_direct(geometry, constant_weights) ? direct_method(geometry, request.activation)
+                                                    : product_method(geometry, request);
 }
 
 }  // namespace
@@ -67,10 +84,7 @@ Convolver::Convolver(const ConvGeometry& geometry, const KernelRequest& request,
   whole_ = simplified(geometry);
   if (is_empty(whole_) || is_sparse(whole_)) return;
   choose_piece();
-  const ConvGeometry first = piece(whole_, 0, 0);
-  method_ = prefers_direct(first, request.operands[1].data != nullptr)
-                ? direct_method(first, activation_)
-                : product_method(first, request);
+  method_ = best_method(piece(whole_, 0, 0), request);
   scratch_floats_ = method_->scratch_floats();
   if (!one_piece_) threads_ = request.threads;
 }

@@ -46,10 +46,6 @@ int64_t output_floats(const ConvGeometry& geometry) {
   return geometry.groups * geometry.out_channels * volume(geometry.axes, &WindowAxis::out);
 }
 
-int64_t term_floats(const ConvGeometry& geometry) {
-  return whole_lines(geometry.depth() * static_cast<int64_t>(sizeof(ConvTerm) / sizeof(float)));
-}
-
 struct DirectPlan {
   DirectPlan(const ConvGeometry& given, int64_t lanes, bool buffer_output) : geometry(given) {
     join_rows(geometry.axes);
@@ -128,17 +124,12 @@ struct DirectPlan {
   std::optional<PlacedCopy> output;
 };
 
-BlockFunction curve_of(FusedActivation activation) {
-  if (activation == FusedActivation::kSigmoid) return vector_unary(ops::Unary::Kind::kSigmoid);
-  return activation == FusedActivation::kTanh ? vector_unary(ops::Unary::Kind::kTanh) : nullptr;
-}
-
 class DirectMethod final : public ConvMethod {
  public:
   DirectMethod(const ConvGeometry& geometry, FusedActivation activation)
       : kernels_(row_kernels()),
         rectify_(activation == FusedActivation::kRelu),
-        curve_(curve_of(activation)),
+        curve_(rectify_ ? nullptr : activation_function(activation)),
         padded_at_(term_floats(geometry)),
         output_at_(padded_at_ + padded_floats(geometry)),
         scratch_floats_(output_at_ + whole_lines(output_floats(geometry))),

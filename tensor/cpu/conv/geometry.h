@@ -100,6 +100,8 @@ struct ConvGeometry {
   int64_t y_first = 0;
   int64_t w_first = 0;
 
+  // The number of outputs in a channel, over the whole batch.
+  int64_t positions() const { return batch * volume(axes, &WindowAxis::out); }
   // The number of terms in an output's sum.
   int64_t depth() const { return in_channels * volume(axes, &WindowAxis::taps); }
   // Whether some window reaches outside the input.

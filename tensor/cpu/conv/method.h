@@ -6,6 +6,7 @@
 
 #include "revenant/tensor/cpu/conv/geometry.h"
 #include "revenant/tensor/cpu/conv/plain.h"
+#include "revenant/tensor/cpu/elementwise/block.h"
 
 namespace revenant::cpu {
 
@@ -24,6 +25,15 @@ class ConvMethod {
 // Buffers in scratch memory start on cache lines.
 constexpr int64_t whole_lines(int64_t floats) { return (floats + 15) / 16 * 16; }
 
+// The room that a list of an output's terms takes.
+int64_t term_floats(const ConvGeometry& geometry);
+
+// The name under which a method's packed weights are shared.
+std::string weight_format(std::string_view method, const ConvGeometry& geometry);
+
+// Null for none.
+BlockFunction activation_function(FusedActivation activation);
+
 // The largest stride along the last axis that the direct method takes.
 inline constexpr int64_t kMaxDirectStride = 4;
 
@@ -33,5 +43,9 @@ std::unique_ptr<ConvMethod> direct_method(const ConvGeometry& geometry, FusedAct
 // One matrix product, whose vectors run along the output channels. For many channels.
 std::unique_ptr<ConvMethod> product_method(const ConvGeometry& geometry,
                                            const KernelRequest& request);
+
+// Vectors run along the groups, which have one input and one output each. Needs constant weights.
+std::unique_ptr<ConvMethod> depthwise_method(const ConvGeometry& geometry,
+                                             const KernelRequest& request);
 
 }  // namespace revenant::cpu

@@ -135,7 +135,7 @@ class Windows : public KernelTest {
 
   std::vector<Array> random_operands(const WindowCase& shape, int64_t& groups, bool transposed) {
     const bool depthwise = one_in(4);
-    groups = depthwise ? between(2, 11) : any_of({1, 1, 2, 3});
+    groups = depthwise ? between(2, one_in(4) ? 80 : 11) : any_of({1, 1, 2, 3});
     const int64_t in = depthwise ? 1 : between(1, one_in(3) ? 18 / groups : 4);
     const int64_t out = depthwise ? any_of({1, 1, 2}) : between(1, one_in(2) ? 36 / groups : 4);
     return conv_operands(shape, {any_of({1, 1, 2, 3}), groups * in}, groups * out, groups,

@@ -284,9 +284,10 @@ std::vector<Array> KernelTest::run(const Op& op, const std::vector<Array>& opera
   return results;
 }
 
-std::string KernelTest::error_of(const Op& op, const std::vector<Array>& operands) {
+std::string KernelTest::error_of(const Op& op, const std::vector<Array>& operands,
+                                 const RunOptions& options) {
   try {
-    run(op, operands);
+    run(op, operands, options);
   } catch (const Error& error) {
     return error.what();
   }

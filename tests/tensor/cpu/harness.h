@@ -68,7 +68,8 @@ class KernelTest : public EachTarget {
   std::vector<Array> run(const Op& op, const std::vector<Array>& operands,
                          const RunOptions& options = {});
   // The message of the Error that running throws.
-  std::string error_of(const Op& op, const std::vector<Array>& operands);
+  std::string error_of(const Op& op, const std::vector<Array>& operands,
+                       const RunOptions& options = {});
 
  private:
   // --gtest_random_seed gives other cases.

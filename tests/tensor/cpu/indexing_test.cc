@@ -33,6 +33,8 @@ Ints slice_element(const Array& x, const Array& indices, size_t batch, const Int
 
 class Indexing : public KernelTest {
  protected:
+  RunOptions constants() { return {.first_constant = one_in(2) ? 1 : SIZE_MAX}; }
+
   Array random_input() {
     return random_array(any_of({kFloat32, kInt64, kInt16, kBool}),
                         random_sizes(between(1, 4), 200));
@@ -84,7 +86,7 @@ TEST_P(Indexing, Gather) {
           const int64_t index = from_front(indices.at(joined({rest.first(rank)})), sizes[axis]);
           return x.at(joined({std::span(i).first(axis), {&index, 1}, rest.subspan(rank)}));
         });
-    RunOptions options{.first_constant = one_in(2) ? 1 : SIZE_MAX};
+    RunOptions options = constants();
     if (one_in(3)) options.largest = {grown(x.sizes)};
     ASSERT_TRUE(matches(run(ops::Gather{axis}, {x, indices}, options)[0], expected));
   }
@@ -100,7 +102,8 @@ TEST_P(Indexing, GatherElements) {
       return x.at(i);
     });
     ASSERT_TRUE(
-        matches(run(ops::GatherElements{axis - std::ssize(x.sizes)}, {x, indices})[0], expected));
+        matches(run(ops::GatherElements{axis - std::ssize(x.sizes)}, {x, indices}, constants())[0],
+                expected));
   }
 }
 
@@ -112,7 +115,7 @@ TEST_P(Indexing, GatherND) {
     const Array expected = tabulate(x.dtype, slice_sizes(x, indices, batch), [&](const Ints& i) {
       return x.at(slice_element(x, indices, batch, i));
     });
-    ASSERT_TRUE(matches(run(ops::GatherND{batch}, {x, indices})[0], expected));
+    ASSERT_TRUE(matches(run(ops::GatherND{batch}, {x, indices}, constants())[0], expected));
   }
 }
 
@@ -133,7 +136,7 @@ TEST_P(Indexing, Scatters) {
     });
     const Op op =
         slices ? Op(ops::ScatterND{reduction}) : Op(ops::ScatterElements{axis, reduction});
-    ASSERT_TRUE(matches(run(op, {x, indices, updates})[0], expected, 1e-14, 1e-14));
+    ASSERT_TRUE(matches(run(op, {x, indices, updates}, constants())[0], expected, 1e-14, 1e-14));
   }
 }
 
@@ -150,6 +153,7 @@ TEST_P(Indexing, AnIndexOutOfRangeIsNamed) {
     EXPECT_EQ(error_of(ops::GatherND{}, {x, nested}), expected);
     EXPECT_EQ(error_of(ops::ScatterElements{}, {x, flat, update}), expected);
     EXPECT_EQ(error_of(ops::ScatterND{}, {x, nested, update}), expected);
+    EXPECT_EQ(error_of(ops::ScatterND{}, {x, nested, update}, {.first_constant = 1}), expected);
   }
   EXPECT_EQ(error_of(ops::Gather{.refuse_negative = true}, {x, Array(kInt32, {}, {-1})}),
             "index -1 is out of range for axis 0 of size 3 (expected 0 to 2)");
