@@ -31,6 +31,19 @@ Port take(std::vector<Port>& ports, std::string_view role, std::string_view name
   return port;
 }
 
+// Makes a plain input of the default input `name`, if there is one, and gives its default.
+Tensor drop_default(Graph& graph, std::string_view name) {
+  const auto weight = std::ranges::find_if(graph.weights, [&](const graph::Weight& candidate) {
+    return candidate.kind == graph::Weight::Kind::kDefaultInput && !candidate.names.empty() &&
+           candidate.names[0] == name;
+  });
+  if (weight == graph.weights.end()) return {};
+  Tensor fallback = weight->tensor;
+  graph.inputs.push_back({weight->names[0], weight->value});
+  graph.weights.erase(weight);
+  return fallback;
+}
+
 Tensor snapshot(const Tensor& tensor) {
   const RealMode real;
   return tensor.is_fake() ? tensor : tensor.to(kCpu).clone();
@@ -136,6 +149,7 @@ Program Program::with_state(std::string_view output, std::string_view input,
                             const Tensor& initial) const {
   Graph graph = *graph_;
   const graph::Output from = take(graph.outputs, "output", output);
+  Tensor start = drop_default(graph, input);
   const graph::Input to = take(graph.inputs, "input", input);
   const DType dtype = graph.value(to.value).dtype;
   if (graph.value(from.value).dtype != dtype) {
@@ -144,7 +158,6 @@ Program Program::with_state(std::string_view output, std::string_view input,
   }
   if (to.written != graph::kAbsent)
     refuse("input ", quote(input), " is written to, so it cannot be state");
-  Tensor start;
   if (initial.defined()) {
     start = snapshot(graph::conform(graph, to.value, initial));
     graph::Binder(graph).bind("input", to.name, to.value, start.dtype(), start.sizes());
@@ -155,6 +168,7 @@ Program Program::with_state(std::string_view output, std::string_view input,
 
 Program Program::with_fixed_input(std::string_view input, const Tensor& value) const {
   Graph graph = *graph_;
+  drop_default(graph, input);
   const graph::Input fixed = take(graph.inputs, "input", input);
   if (fixed.written != graph::kAbsent)
     refuse("input ", quote(input), " is written to, so it cannot be fixed");

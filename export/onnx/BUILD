@@ -1,0 +1,85 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("//bazel:rules.bzl", "revenant_library")
+
+package(default_visibility = ["//:internal"])
+
+revenant_library(
+    name = "onnx",
+    srcs = ["onnx.cc"],
+    hdrs = ["onnx.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":emit",
+        ":file",
+        ":import",
+        "//graph",
+    ],
+)
+
+revenant_library(
+    name = "model",
+    srcs = ["format/model.cc"],
+    hdrs = [
+        "format/activations.h",
+        "format/model.h",
+    ],
+    deps = [
+        "//tensor",
+        "@abseil-cpp//absl/container:flat_hash_set",
+    ],
+)
+
+# The only target that sees protobuf.
+revenant_library(
+    name = "file",
+    srcs = [
+        "format/external_data.cc",
+        "format/outline.cc",
+        "format/read_model.cc",
+        "format/write_model.cc",
+    ],
+    hdrs = [
+        "format/external_data.h",
+        "format/file.h",
+        "format/outline.h",
+    ],
+    deps = [
+        ":model",
+        "//graph",
+        "//weights:file_io",
+        "@onnx",
+    ],
+)
+
+revenant_library(
+    name = "import",
+    srcs = glob(["import/*.cc"]),
+    hdrs = glob(["import/*.h"]),
+    deps = [
+        ":model",
+        "//graph",
+        "//weights:file_io",
+        "@abseil-cpp//absl/container:flat_hash_map",
+        "@abseil-cpp//absl/container:flat_hash_set",
+        "@abseil-cpp//absl/strings",
+    ],
+)
+
+revenant_library(
+    name = "emit",
+    srcs = glob(["emit/*.cc"]),
+    hdrs = glob(["emit/*.h"]),
+    deps = [
+        ":model",
+        "//graph",
+        "@abseil-cpp//absl/container:flat_hash_map",
+        "@abseil-cpp//absl/container:flat_hash_set",
+    ],
+)
+
+# Prints the table of operators in docs/onnx.md.
+cc_binary(
+    name = "print_operators",
+    srcs = ["print_operators.cc"],
+    deps = [":import"],
+)

@@ -1,0 +1,26 @@
+// The values of a graph that follow from its weights alone. Internal.
+#pragma once
+
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "revenant/graph/graph.h"
+
+namespace revenant::onnx {
+
+class Constants {
+ public:
+  explicit Constants(const graph::Graph& graph);
+
+  // The value on the CPU, if it is a weight or a rearrangement of weights; otherwise undefined.
+  Tensor find(graph::ValueId value) { return find(value, 0); }
+
+ private:
+  Tensor find(graph::ValueId value, int depth);
+  Tensors evaluate(const graph::Node& node, int depth);
+
+  absl::flat_hash_map<graph::ValueId, const graph::Node*> producers_;
+  absl::flat_hash_map<graph::ValueId, Tensor> known_;
+};
+
+}  // namespace revenant::onnx

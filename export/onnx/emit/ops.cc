@@ -1,0 +1,105 @@
+#include "revenant/export/onnx/emit/ops.h"
+
+#include "revenant/tensor/functions/shaping.h"
+#include "revenant/tensor/text.h"
+
+namespace revenant::onnx {
+namespace {
+
+// A runtime needs the shapes of what is stacked for when there are no iterations.
+void declare_stacked(const NodeWriter& in, GraphDef& body, size_t first) {
+  for (size_t i = first; i < body.outputs.size(); ++i) {
+    ValueDef& output = body.outputs[i];
+    output = declaration(output.name, in.out.value(in.node.blocks[0].outputs[i]));
+    if (!output.dims) continue;
+    for (DimDef& dim : *output.dims) dim.name.clear();
+  }
+}
+
+Names emit(const graph::If& /*op*/, const NodeWriter& in) {
+  const AttributeDefs branches{{"then_branch", in.out.block(in.node.blocks[0], "then")},
+                               {"else_branch", in.out.block(in.node.blocks[1], "else")}};
+  return in.out.add_many("If", in.operands(), branches, in.node.results.size());
+}
+
+Names emit(const graph::Loop& /*op*/, const NodeWriter& in) {
+  Names inputs{in.scalar(0), in.scalar(1)};
+  for (size_t i = 2; i < in.node.operands.size(); ++i) inputs.push_back(in.operand(i));
+  const std::shared_ptr<GraphDef> body = in.out.block(in.node.blocks[0], "body");
+  body->inputs[0].dims.emplace();
+  body->inputs[1].dims.emplace();
+  declare_stacked(in, *body, inputs.size() - 1);
+  return in.out.add_many("Loop", inputs, {{"body", body}}, in.node.results.size());
+}
+
+Names emit(const graph::Scan& op, const NodeWriter& in) {
+  const std::shared_ptr<GraphDef> body = in.out.block(in.node.blocks[0], "body");
+  declare_stacked(in, *body, static_cast<size_t>(op.carried));
+  const AttributeDefs attributes{{"body", body},
+                                 {"num_scan_inputs", std::ssize(in.node.operands) - op.carried}};
+  return in.out.add_many("Scan", in.operands(), attributes, in.node.results.size());
+}
+
+template <typename Struct>
+concept NeverInGraphs = std::same_as<Struct, ops::Assign> || std::same_as<Struct, ops::Fused>;
+
+// An op in the list that lacks an emit() does not compile.
+template <typename... Structs>
+std::optional<Names> emit_one_of(const NodeWriter& in, ops::List<Structs...> /*list*/) {
+  std::optional<Names> results;
+  const auto try_struct = [&]<typename Struct>(const Struct* op) {
+    if constexpr (!NeverInGraphs<Struct>) {
+      if (op != nullptr) results = emit(*op, in);
+    }
+  };
+  (try_struct(in.node.op.as<Structs>()), ...);
+  return results;
+}
+
+}  // namespace
+
+Names emit_node(const NodeWriter& in) {
+  std::optional<Names> results = emit_one_of(in, ops::All{});
+  if (!results) results = emit_one_of(in, ops::List<graph::If, graph::Loop, graph::Scan>{});
+  if (!results) fail(ErrorKind::kUnsupported, in.node.op.label(), " has no form in ONNX");
+  return *results;
+}
+
+graph::ValueId NodeWriter::id(size_t index) const {
+  return index < node.operands.size() ? node.operands[index] : graph::kAbsent;
+}
+
+std::optional<size_t> NodeWriter::rank(size_t index) const {
+  const std::optional<Shape>& sizes = out.value(id(index)).sizes;
+  return sizes ? std::optional(sizes->size()) : std::nullopt;
+}
+
+std::optional<Dim> NodeWriter::size(size_t index, size_t axis) const {
+  const std::optional<Shape>& sizes = out.value(id(index)).sizes;
+  return sizes && axis < sizes->size() ? std::optional((*sizes)[axis]) : std::nullopt;
+}
+
+std::string NodeWriter::operand_as(size_t index, DType dtype) const {
+  return has(index) ? out.cast(operand(index), this->dtype(index), dtype) : "";
+}
+
+std::string NodeWriter::list(size_t index) const {
+  if (!has(index)) return {};
+  const std::string values = operand_as(index, kInt64);
+  return rank(index).value_or(1) == 1 ? values : out.flat(values);
+}
+
+std::string NodeWriter::scalar(size_t index) const {
+  if (!has(index) || rank(index) == 0) return operand(index);
+  const Tensor known = out.constant_of(id(index));
+  if (known.defined() && known.numel() == 1) return out.constant(reshape(known, {}));
+  return out.add("Reshape", {operand(index), out.list({})});
+}
+
+Names NodeWriter::operands() const {
+  Names names;
+  for (const graph::ValueId operand : node.operands) names.push_back(out.name(operand));
+  return names;
+}
+
+}  // namespace revenant::onnx

@@ -1,0 +1,53 @@
+#include <array>
+
+#include "revenant/export/onnx/emit/ops.h"
+
+namespace revenant::onnx {
+namespace {
+
+// ONNX adds and multiplies neither bool nor uint8 along an axis, and does not rank bool.
+DType summable(DType dtype) { return dtype == kBool || dtype == kUInt8 ? kInt64 : dtype; }
+DType sortable(DType dtype) { return dtype == kBool ? kUInt8 : dtype; }
+
+}  // namespace
+
+Names emit(const ops::Reduce& op, const NodeWriter& in) {
+  constexpr std::array kTypes{"ReduceSum", "ReduceMean", "ReduceProd",
+                              "ReduceMax", "ReduceMin",  "ReduceL2"};
+  const bool picks = op.kind == ops::Reduce::Kind::kMax || op.kind == ops::Reduce::Kind::kMin;
+  const DType dtype = picks ? in.dtype(0) : summable(in.dtype(0));
+  AttributeDefs attributes{flag("keepdims", op.keepdim)};
+  if (op.empty_axes_reduce_nothing) attributes.push_back(flag("noop_with_empty_axes", true));
+  const std::string y = in.out.add(kTypes[static_cast<size_t>(op.kind)],
+                                   {in.operand_as(0, dtype), in.list(1)}, attributes);
+  return {in.out.cast(y, dtype, in.dtype(0))};
+}
+
+Names emit(const ops::ArgReduce& op, const NodeWriter& in) {
+  const AttributeDefs attributes{{"axis", op.axis},
+                                 flag("keepdims", op.keepdim),
+                                 flag("select_last_index", op.last_of_equals)};
+  const std::string x = in.operand_as(0, sortable(in.dtype(0)));
+  return {in.out.add(op.largest ? "ArgMax" : "ArgMin", {x}, attributes)};
+}
+
+Names emit(const ops::CumSum& op, const NodeWriter& in) {
+  const DType dtype = summable(in.dtype(0));
+  const std::string y = in.out.add("CumSum", {in.operand_as(0, dtype), in.scalar(1)},
+                                   {flag("exclusive", op.exclusive), flag("reverse", op.reverse)});
+  return {in.out.cast(y, dtype, in.dtype(0))};
+}
+
+Names emit(const ops::Softmax& op, const NodeWriter& in) {
+  return {in.out.add(op.log ? "LogSoftmax" : "Softmax", in.operands(), {{"axis", op.axis}})};
+}
+
+Names emit(const ops::TopK& op, const NodeWriter& in) {
+  const DType dtype = sortable(in.dtype(0));
+  Names results = in.out.add_many("TopK", {in.operand_as(0, dtype), in.list(1)},
+                                  {{"axis", op.axis}, flag("largest", op.largest)}, 2);
+  results[0] = in.out.cast(results[0], dtype, in.dtype(0));
+  return results;
+}
+
+}  // namespace revenant::onnx

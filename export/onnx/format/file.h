@@ -1,0 +1,27 @@
+// Between ModelDef and the bytes of a file. Internal.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+
+#include "revenant/export/onnx/format/model.h"
+#include "revenant/weights/file_io.h"
+
+namespace revenant::onnx {
+
+// Tensors of this many bytes are large: they bypass protobuf, and may be left fake or put outside.
+inline constexpr int64_t kLargeTensorBytes = 1024;
+
+// Protobuf's limit on a message, less room for what surrounds the weights.
+inline constexpr int64_t kMaxInlineBytes = (int64_t{1} << 31) - (int64_t{1} << 26);
+
+// Parses `file`. External data is looked for in `folder`, and refused if there is none.
+ModelDef read_model(const InputFile& file, const std::optional<std::filesystem::path>& folder,
+                    bool fake_weights);
+
+// Writes `model`. If its weights pass `max_inline_bytes`, the large ones go to "PATH.data".
+void write_model(const ModelDef& model, const std::filesystem::path& path,
+                 int64_t max_inline_bytes = kMaxInlineBytes);
+
+}  // namespace revenant::onnx

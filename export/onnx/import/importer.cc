@@ -1,0 +1,288 @@
+#include "revenant/export/onnx/import/importer.h"
+
+#include <algorithm>
+
+#include "revenant/export/onnx/import/dimensions.h"
+#include "revenant/export/onnx/import/node_reader.h"
+#include "revenant/export/onnx/import/operators.h"
+#include "revenant/export/onnx/import/order.h"
+#include "revenant/graph/inference.h"
+#include "revenant/tensor/ops/views.h"
+#include "revenant/weights/file_io.h"
+
+namespace revenant::onnx {
+namespace {
+
+using graph::kAbsent;
+using graph::ValueId;
+using graph::ValueIds;
+using WeightKind = graph::Weight::Kind;
+
+// Before this version every initialiser had to be listed as an input, so listing meant nothing.
+constexpr int64_t kFirstIrWithDefaultInputs = 4;
+
+void check_opset(int64_t opset) {
+  if (opset < kOldestOpset || opset > kNewestOpset) {
+    fail(ErrorKind::kUnsupported, "the model uses opset ", opset, ", but Revenant reads opsets ",
+         kOldestOpset, " to ", kNewestOpset, ". onnx.version_converter can convert it");
+  }
+}
+
+size_t depth_inside(const Scope& outer) {
+  if (outer.depth >= graph::kMaxBlockDepth) {
+    fail(ErrorKind::kLimit, "graphs and functions are nested over ", graph::kMaxBlockDepth,
+         " deep");
+  }
+  return outer.depth + 1;
+}
+
+ValueIds outputs_of(const GraphDef& def, const Scope& scope) {
+  ValueIds outputs;
+  for (const ValueDef& output : def.outputs) {
+    const ValueId value = scope.find(output.name).value_or(kAbsent);
+    if (value == kAbsent) bad_format("nothing defines the output ", quote(output.name));
+    outputs.push_back(value);
+  }
+  return outputs;
+}
+
+const Operator* operator_of(const NodeDef& node) {
+  return node.domain.empty() ? find_operator(node.op_type) : nullptr;
+}
+
+std::string operator_problem(const NodeDef& node) {
+  return "operator " +
+         printable(node.domain.empty() ? node.op_type : node.domain + "." + node.op_type);
+}
+
+// A declared size is often wrong, so only its rank is used, and only where inference found none.
+void adopt_declared_ranks(const GraphDef& def, graph::Graph& graph) {
+  for (const ValueDef& declared : def.outputs) {
+    const auto output = std::ranges::find(graph.outputs, declared.name, &graph::Output::name);
+    std::optional<Shape>& sizes = graph.value(output->value).sizes;
+    if (sizes || !declared.dims || declared.dims->size() > kMaxRank) continue;
+    sizes.emplace();
+    while (sizes->size() < declared.dims->size()) sizes->push_back(symbolic::fresh_symbol());
+  }
+}
+
+}  // namespace
+
+std::optional<ValueId> Scope::find(std::string_view name) const {
+  for (const Scope* scope = this; scope != nullptr; scope = scope->outer) {
+    const auto found = scope->values.find(name);
+    if (found != scope->values.end()) return found->second;
+  }
+  return std::nullopt;
+}
+
+void Scope::define(std::string_view name, ValueId value) {
+  if (!values.emplace(name, value).second) bad_format(quote(name), " is defined twice");
+}
+
+graph::Graph Importer::run() {
+  if (model_.opset) check_opset(*model_.opset);
+  const GraphDef& def = model_.graph;
+  Scope scope{.nodes = &graph_.nodes, .opset = model_.opset.value_or(0)};
+  add_initializers(def, scope);
+  add_inputs(scope);
+  add_nodes(def, scope);
+  for (const auto* values : {&def.inputs, &def.outputs}) {
+    for (const ValueDef& value : *values) {
+      const std::string what = "dtype " + value.unsupported_type;
+      if (value.unsupported_type.empty() || problems_.has(what)) continue;
+      problems_.add(what, text(values == &def.inputs ? "input " : "output ", quote(value.name)));
+    }
+  }
+  problems_.throw_if_any();
+
+  if (def.outputs.empty()) bad_format("the graph has no outputs");
+  const ValueIds outputs = outputs_of(def, scope);
+  absl::flat_hash_set<std::string_view> listed;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const std::string& name = def.outputs[i].name;
+    if (listed.insert(name).second) graph_.outputs.push_back({name, outputs[i]});
+  }
+  graph_.metadata = model_.metadata;
+  return std::move(graph_);
+}
+
+void Importer::add_inputs(Scope& scope) {
+  InputDimensions dimensions(model_.graph);
+  const auto initialised = scope.values;
+  for (const ValueDef& input : model_.graph.inputs) {
+    if (initialised.contains(input.name)) continue;
+    if (!input.unsupported_type.empty()) {
+      scope.define(input.name, unsupported_value(input.unsupported_type));
+      continue;
+    }
+    if (input.name.empty()) bad_format("an input has no name");
+    if (!input.dtype) bad_format("input ", quote(input.name), " has no type");
+    const ValueId value = graph_.add_value({*input.dtype, dimensions.sizes_of(input), input.name});
+    scope.define(input.name, value);
+    graph_.inputs.push_back({input.name, value});
+  }
+}
+
+void Importer::add_initializers(const GraphDef& def, Scope& scope) {
+  absl::flat_hash_set<std::string_view> replaceable;
+  if (&def == &model_.graph) {
+    for (const ValueDef& input : def.inputs) {
+      if (model_.ir_version >= kFirstIrWithDefaultInputs) replaceable.insert(input.name);
+    }
+  }
+  for (const TensorDef& initializer : def.initializers) {
+    if (initializer.name.empty()) bad_format("an initialiser has no name");
+    const WeightKind kind =
+        replaceable.contains(initializer.name) ? WeightKind::kDefaultInput : WeightKind::kParameter;
+    scope.define(initializer.name, weight(initializer, kind, initializer.name));
+  }
+}
+
+ValueId Importer::weight(const TensorDef& def, WeightKind kind, const std::string& name) {
+  if (!def.tensor.defined()) return unsupported_value(def.unsupported_type);
+  if (name.empty()) return graph_.add_weight(def.tensor, kind);
+  std::string unique = name;
+  for (size_t n = weight_names_.size(); !weight_names_.insert(unique).second; ++n) {
+    unique = text(name, "_", n);
+  }
+  return graph_.add_weight(def.tensor, kind, {unique});
+}
+
+ValueId Importer::unsupported_value(const std::string& type) {
+  const ValueId value = graph_.add_value({});
+  unsupported_types_[value] = type;
+  return value;
+}
+
+graph::Block Importer::block(const GraphDef& def, const Scope& outer,
+                             const std::vector<DType>& inputs) {
+  graph::Block block;
+  Scope scope{&outer, &block.nodes, outer.opset, depth_inside(outer), outer.arguments};
+  add_initializers(def, scope);
+  std::vector<const ValueDef*> passed;
+  for (const ValueDef& input : def.inputs) {
+    if (def.inputs.size() == inputs.size() || !scope.values.contains(input.name)) {
+      passed.push_back(&input);
+    }
+  }
+  if (passed.size() != inputs.size()) {
+    bad_format("its subgraph takes ", passed.size(), " inputs, but is given ", inputs.size());
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    block.inputs.push_back(graph_.add_value({inputs[i], std::nullopt, passed[i]->name}));
+    scope.values[passed[i]->name] = block.inputs.back();
+  }
+  add_nodes(def, scope);
+  block.outputs = outputs_of(def, scope);
+  for (const ValueId output : block.outputs) {
+    const auto type = unsupported_types_.find(output);
+    if (type != unsupported_types_.end() && !problems_.has("dtype " + type->second)) {
+      problems_.add("dtype " + type->second, text("graph ", quote(def.name)));
+    }
+  }
+  return block;
+}
+
+void Importer::add_nodes(const GraphDef& def, Scope& scope) {
+  scope.values.reserve(scope.values.size() + def.nodes.size());
+  for (const NodeDef* node : execution_order(def)) add_node(*node, scope);
+}
+
+void Importer::add_node(const NodeDef& def, Scope& scope) {
+  if (++node_count_ > kMaxNodes)
+    fail(ErrorKind::kLimit, "the model has over ", kMaxNodes, " nodes");
+  NodeReader node(*this, scope, def);
+  ValueIds results;
+  try {
+    results = convert(node);
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::kLimit) throw;
+    if (error.kind() == ErrorKind::kUnsupported) {
+      problems_.add(error.what(), node.origin());
+    } else if (problems_.empty()) {  // Otherwise a stand-in may be to blame.
+      rethrow_in(node.origin(), error);
+    }
+  }
+  note_unsupported_types(node, results);
+  for (size_t i = 0; i < def.outputs.size(); ++i) {
+    if (def.outputs[i].empty()) continue;
+    const ValueId value = i < results.size() ? results[i] : graph_.add_value({});
+    graph_.value(value).label = def.outputs[i];
+    scope.define(def.outputs[i], value);
+  }
+}
+
+ValueIds Importer::convert(NodeReader& node) {
+  const NodeDef& def = node.def();
+  const Operator* known = operator_of(def);
+  const FunctionDef* function = known == nullptr ? find_function(def) : nullptr;
+  if (known == nullptr && function == nullptr) {
+    survey(def);
+    return {};
+  }
+  if (known != nullptr && node.opset() == 0) bad_format("the model imports no ONNX opset");
+  const ValueIds results =
+      known != nullptr ? known->convert(node) : inline_function(*function, node);
+  node.check_all_used(results.size());
+  return results;
+}
+
+// An unsupported node's subgraphs cannot be imported, but their operators belong in the list.
+void Importer::survey(const NodeDef& def) {
+  if (operator_of(def) == nullptr && find_function(def) == nullptr) {
+    problems_.add(operator_problem(def), describe(def));
+  }
+  for (const GraphDef* subgraph : subgraphs(def)) {
+    for (const NodeDef& node : subgraph->nodes) survey(node);
+  }
+}
+
+void Importer::note_unsupported_types(const NodeReader& node, const ValueIds& results) {
+  if (unsupported_types_.empty()) return;
+  std::set<std::string> types;
+  for (const ValueIds* values : {&node.operands(), &results}) {
+    for (const ValueId value : *values) {
+      const auto found = unsupported_types_.find(value);
+      if (found != unsupported_types_.end()) types.insert(found->second);
+    }
+  }
+  for (const std::string& type : types) problems_.add("dtype " + type, node.origin());
+}
+
+const FunctionDef* Importer::find_function(const NodeDef& node) const {
+  const auto found = std::ranges::find_if(model_.functions, [&](const FunctionDef& function) {
+    return function.body.name == node.op_type && function.domain == node.domain &&
+           function.overload == node.overload;
+  });
+  return found == model_.functions.end() ? nullptr : &*found;
+}
+
+ValueIds Importer::inline_function(const FunctionDef& function, NodeReader& call) {
+  std::map<std::string_view, const AttributeDef*> arguments;
+  for (const std::string& name : function.attribute_names) arguments[name] = call.attribute(name);
+  for (const AttributeDef& fallback : function.defaults) {
+    const AttributeDef* given = call.attribute(fallback.name);
+    arguments[fallback.name] = given != nullptr ? given : &fallback;
+  }
+  if (function.opset) check_opset(*function.opset);
+  Scope scope{nullptr, call.scope().nodes, function.opset.value_or(call.opset()),
+              depth_inside(call.scope()), &arguments};
+  for (size_t i = 0; i < function.body.inputs.size(); ++i) {
+    scope.define(function.body.inputs[i].name, call.optional_input(i));
+  }
+  add_nodes(function.body, scope);
+  ValueIds results = outputs_of(function.body, scope);
+  for (ValueId& result : results) result = call.add(ops::Identity{}, {result});
+  return results;
+}
+
+Program import_model(const ModelDef& model) {
+  graph::Graph graph = Importer(model).run();
+  graph::remove_dead_code(graph);
+  graph::infer_sizes(graph);
+  adopt_declared_ranks(model.graph, graph);
+  return Program(std::move(graph));
+}
+
+}  // namespace revenant::onnx

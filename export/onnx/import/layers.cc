@@ -1,0 +1,253 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "revenant/export/onnx/import/operators.h"
+#include "revenant/tensor/ops/linear_algebra.h"
+#include "revenant/tensor/ops/movement.h"
+#include "revenant/tensor/ops/normalization.h"
+#include "revenant/tensor/ops/reductions.h"
+#include "revenant/tensor/ops/sizes.h"
+#include "revenant/tensor/ops/views.h"
+#include "revenant/tensor/ops/windows.h"
+#include "revenant/weights/file_io.h"
+
+namespace revenant::onnx {
+namespace {
+
+using enum ops::Unary::Kind;
+using enum ops::Binary::Kind;
+using ReduceKind = ops::Reduce::Kind;
+
+ValueIds matmul(NodeReader& node) {
+  return {node.add(ops::MatMul{}, {node.input(0), node.input(1)})};
+}
+
+ValueId scaled(NodeReader& node, ValueId x, double factor) {
+  if (factor == 1) return x;
+  if (!is_floating_point(node.dtype(x)) && factor != std::trunc(factor)) {
+    fail(ErrorKind::kUnsupported, "Gemm on integers with a fractional alpha or beta");
+  }
+  return apply_number(node, kMul, x, factor);
+}
+
+// Whether `c` is known to have one element for each column of the product.
+bool is_bias_of(const NodeReader& node, ValueId c, ValueId b, bool b_is_transposed) {
+  const std::optional<Shape>& bias = node.sizes(c);
+  const std::optional<Shape>& weight = node.sizes(b);
+  return bias && weight && bias->size() == 1 && weight->size() == 2 &&
+         bias->front().same_as((*weight)[b_is_transposed ? 0 : 1]);
+}
+
+ValueIds gemm(NodeReader& node) {
+  const auto transposed = [&](ValueId x) { return node.add(ops::Permute{{1, 0}}, {x}); };
+  const ValueId a = node.flag("transA") ? transposed(node.input(0)) : node.input(0);
+  const ValueId b = node.input(1);
+  const bool b_is_transposed = node.flag("transB");
+  const double alpha = node.real("alpha", 1);
+  const double beta = node.real("beta", 1);
+  const ValueId given = node.optional_input(2);
+  const ValueId c = beta == 0 ? kAbsent : given;
+
+  const bool is_float = is_floating_point(node.dtype(a));
+  if (is_float && alpha == 1 && beta == 1 && c != kAbsent &&
+      is_bias_of(node, c, b, b_is_transposed)) {
+    return {node.add(ops::Linear{}, {a, b_is_transposed ? b : transposed(b), c})};
+  }
+  ValueId y = is_float && b_is_transposed
+                  ? node.add(ops::Linear{}, {a, b})
+                  : node.add(ops::MatMul{}, {a, b_is_transposed ? transposed(b) : b});
+  y = scaled(node, y, alpha);
+  return {c == kAbsent ? y : apply(node, kAdd, y, scaled(node, c, beta))};
+}
+
+ops::Window window_of(NodeReader& node) {
+  ops::Window window{node.ints("strides"), node.ints("dilations"), node.ints("pads")};
+  const size_t mode = node.choice("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"});
+  if (mode == 0) return window;
+  if (std::ranges::any_of(window.pads, [](int64_t pad) { return pad != 0; })) {
+    bad_format("has both auto_pad and pads ", window.pads);
+  }
+  window.pads.clear();
+  if (mode == 1) window.padding = ops::Window::Padding::kSameUpper;
+  if (mode == 2) window.padding = ops::Window::Padding::kSameLower;
+  return window;
+}
+
+// `x`, through a view that fails unless the axes from `first` on have the given sizes.
+ValueId with_checked_sizes(NodeReader& node, ValueId x, size_t first, const Ints& sizes) {
+  const std::optional<Shape> known = node.sizes(x);
+  if (known && known->size() == first + sizes.size() &&
+      same_shape(std::span(*known).subspan(first), to_shape(sizes))) {
+    return x;
+  }
+  if (known && std::ranges::none_of(*known, &Dim::is_symbolic)) {
+    bad_format("kernel_shape is ", sizes, ", but the weight is ", *known);
+  }
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    x = node.add(ops::Split{static_cast<int64_t>(first + i), 1}, {x, node.list({sizes[i]})});
+  }
+  return x;
+}
+
+ValueIds conv_operands(NodeReader& node) {
+  const Ints kernel = node.ints("kernel_shape");
+  const ValueId x = node.input(0);
+  const ValueId weight = node.input(1);
+  return {x, kernel.empty() ? weight : with_checked_sizes(node, weight, 2, kernel),
+          node.optional_input(2)};
+}
+
+ValueIds conv(NodeReader& node) {
+  const ops::Conv op{window_of(node), node.integer("group", 1)};
+  return {node.add(op, conv_operands(node))};
+}
+
+ValueIds conv_transpose(NodeReader& node) {
+  ops::ConvTranspose op{window_of(node), node.integer("group", 1), node.ints("output_padding"),
+                        node.ints("output_shape")};
+  // Some writers put the batch and the channels before the spatial sizes.
+  const std::optional<Shape>& weight = node.sizes(node.input(1));
+  const size_t rank = weight ? weight->size() : node.ints("kernel_shape").size() + 2;
+  if (rank > 2 && op.output_sizes.size() == rank) {
+    op.output_sizes.erase(op.output_sizes.begin(), op.output_sizes.begin() + 2);
+  }
+  if (!op.output_sizes.empty()) op.window.pads.clear();  // ONNX says that they are then ignored.
+  return {node.add(op, conv_operands(node))};
+}
+
+ops::Pool pool_of(NodeReader& node, ops::Pool::Kind kind) {
+  const Ints& kernel = node.required<Ints>("kernel_shape");
+  if (kernel.empty()) bad_format("kernel_shape is empty");
+  return {kind, kernel, window_of(node), node.flag("ceil_mode")};
+}
+
+ValueIds average_pool(NodeReader& node) {
+  ops::Pool op = pool_of(node, ops::Pool::Kind::kAverage);
+  op.count_include_pad = node.flag("count_include_pad");
+  return {node.add(op, {node.input(0)})};
+}
+
+ValueIds max_pool(NodeReader& node) {
+  ops::Pool op = pool_of(node, ops::Pool::Kind::kMax);
+  const bool column_major = node.flag("storage_order");
+  if (!node.wants_output(1)) return {node.add(op, {node.input(0)})};
+  op.indices = column_major ? ops::Pool::Indices::kColumnMajor : ops::Pool::Indices::kRowMajor;
+  return node.add_many(op, {node.input(0)}, 2);
+}
+
+template <ops::Pool::Kind kKind>
+ValueIds global_pool(NodeReader& node) {
+  return {node.add(ops::Pool{kKind}, {node.input(0)})};
+}
+
+double epsilon_of(NodeReader& node) { return node.real("epsilon", 1e-5F); }
+
+// The dtype of the statistics. They are computed in the input's dtype, which is never narrower
+// than the default.
+DType stash_type_of(NodeReader& node) {
+  const int64_t code = node.integer("stash_type", code_of(kFloat32));
+  const std::optional<DType> dtype = dtype_from_code(code);
+  if (dtype != kFloat32 && dtype != kFloat64) {
+    fail(ErrorKind::kUnsupported, "dtype ", type_name(code), " as a stash_type");
+  }
+  return *dtype;
+}
+
+ValueIds layer_norm(NodeReader& node) {
+  const DType stash_type = stash_type_of(node);
+  const ops::LayerNorm op{node.integer("axis", -1), epsilon_of(node),
+                          node.wants_output(1) || node.wants_output(2)};
+  ValueIds results = node.add_many(op, {node.input(0), node.input(1), node.optional_input(2)},
+                                   op.statistics ? 3 : 1);
+  for (size_t i = 1; i < results.size(); ++i) results[i] = node.cast(results[i], stash_type);
+  return results;
+}
+
+ValueIds rms_norm(NodeReader& node) {
+  stash_type_of(node);
+  const ValueId x = node.input(0);
+  const ValueId rows = node.add(ops::Flatten{node.integer("axis", -1)}, {x});
+  const ValueId power = node.add(ops::Reduce{ReduceKind::kMean, true},
+                                 {apply(node, kMul, rows, rows), node.list({1})});
+  const ValueId norm = apply(node, kSqrt, apply_number(node, kAdd, power, epsilon_of(node)));
+  const ValueId y =
+      node.add(ops::Reshape{}, {apply(node, kDiv, rows, norm), node.add(ops::ShapeOf{}, {x})});
+  return {apply(node, kMul, node.cast(y, node.dtype(node.input(1))), node.input(1))};
+}
+
+ValueIds instance_norm(NodeReader& node) {
+  const ValueId normal = node.add(ops::LayerNorm{2, epsilon_of(node)}, {node.input(0)});
+  return {node.add(ops::BatchNorm{}, {normal, node.input(1), node.input(2)})};
+}
+
+// The scale and bias were per group until opset 21, and are per channel since.
+ValueIds group_norm(NodeReader& node) {
+  stash_type_of(node);
+  const ValueId x = node.input(0);
+  const int64_t groups = node.required<int64_t>("num_groups");
+  if (groups < 1) bad_format("num_groups must be positive, not ", groups);
+  const auto affine = [&](ValueId y) {
+    return node.add(ops::BatchNorm{}, {y, node.input(1), node.input(2)});
+  };
+  ValueId y = node.add(ops::Reshape{true}, {x, node.list({0, groups, -1})});
+  y = node.add(ops::LayerNorm{2, epsilon_of(node)}, {y});
+  if (node.opset() < 21) y = affine(y);
+  y = node.add(ops::Reshape{}, {y, node.add(ops::ShapeOf{}, {x})});
+  return {node.opset() < 21 ? y : affine(y)};
+}
+
+// Normalises by the batch's own statistics, and gives the running ones after them.
+ValueIds train_batch_norm(NodeReader& node, const ops::BatchNorm& op, const ValueIds& in,
+                          double momentum) {
+  const ValueId rows = node.add(ops::Reshape{true}, {in[0], node.list({0, 0, -1})});
+  const auto average = [&](ValueId x) {
+    return node.add(ops::Reduce{ReduceKind::kMean}, {x, node.list({0, 2})});
+  };
+  const auto updated = [&](ValueId running, ValueId current) {
+    const ValueId kept = apply_number(node, kMul, running, momentum);
+    return apply(node, kAdd, kept, apply_number(node, kMul, current, 1 - momentum));
+  };
+  const ValueId mean = average(rows);
+  const ValueId centred =
+      apply(node, kSub, rows, node.add(ops::Unsqueeze{}, {mean, node.list({1})}));
+  const ValueId variance = average(apply(node, kMul, centred, centred));
+  return {node.add(op, {in[0], in[1], in[2], mean, variance}), updated(in[3], mean),
+          updated(in[4], variance)};
+}
+
+ValueIds batch_norm(NodeReader& node) {
+  ValueIds in{node.input(0)};
+  for (size_t i = 1; i < 5; ++i) in.push_back(node.cast(node.input(i), node.dtype(in[0])));
+  const ops::BatchNorm op{epsilon_of(node)};
+  const double momentum = node.real("momentum", 0.9F);
+  if (!node.flag("spatial", true))
+    fail(ErrorKind::kUnsupported, "BatchNormalization with spatial=0");
+  if (node.opset() < 14 && node.wants_output(1)) {
+    fail(ErrorKind::kUnsupported, "BatchNormalization in training mode before opset 14");
+  }
+  if (node.flag("training_mode")) return train_batch_norm(node, op, in, momentum);
+  return {node.add(op, in)};
+}
+
+constexpr auto kOperators = std::to_array<Operator>({
+    {"AveragePool", average_pool, "1 to 3 spatial axes"},
+    {"BatchNormalization", batch_norm, "Training mode only from opset 14"},
+    {"Conv", conv, "1 to 3 spatial axes"},
+    {"ConvTranspose", conv_transpose, "1 to 3 spatial axes"},
+    {"Gemm", gemm},
+    {"GlobalAveragePool", global_pool<ops::Pool::Kind::kAverage>},
+    {"GlobalMaxPool", global_pool<ops::Pool::Kind::kMax>},
+    {"GroupNormalization", group_norm},
+    {"InstanceNormalization", instance_norm},
+    {"LayerNormalization", layer_norm, "Computed in the input's dtype"},
+    {"MatMul", matmul},
+    {"MaxPool", max_pool, "1 to 3 spatial axes"},
+    {"RMSNormalization", rms_norm},
+});
+
+}  // namespace
+
+Operators layer_operators() { return kOperators; }
+
+}  // namespace revenant::onnx

@@ -1,0 +1,30 @@
+#include "revenant/export/onnx/onnx.h"
+
+#include "revenant/export/onnx/emit/exporter.h"
+#include "revenant/export/onnx/format/file.h"
+#include "revenant/export/onnx/import/importer.h"
+#include "revenant/tensor/dispatch.h"
+
+namespace revenant {
+
+Program load_onnx(const std::filesystem::path& path, const OnnxOptions& options) {
+  const RealMode real;
+  return in_file(path, [&] {
+    const std::filesystem::path folder = path.has_parent_path() ? path.parent_path() : ".";
+    return onnx::import_model(onnx::read_model(InputFile(path), folder, options.fake_weights));
+  });
+}
+
+Program load_onnx(std::span<const std::byte> bytes, const OnnxOptions& options) {
+  const RealMode real;
+  return in_file("ONNX model in memory", [&] {
+    return onnx::import_model(onnx::read_model(InputFile(bytes), {}, options.fake_weights));
+  });
+}
+
+void save_onnx(const Program& program, const std::filesystem::path& path) {
+  const RealMode real;
+  in_file(path, [&] { onnx::write_model(onnx::export_model(program), path); });
+}
+
+}  // namespace revenant
