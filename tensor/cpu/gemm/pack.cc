@@ -1,3 +1,5 @@
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -11,7 +13,6 @@
 namespace revenant::cpu {
 namespace {
 
-constexpr std::align_val_t kAlignment{64};
 constexpr int64_t kNarrowTermBytes = 2;
 
 int64_t bytes_per_column(int64_t rows, PackedFormat format) {
@@ -107,8 +108,15 @@ PackedView pack(const MatrixView<float>& b, PackedFormat format, std::byte* memo
 }
 
 std::shared_ptr<std::byte> allocate_packed(size_t bytes) {
-  return {static_cast<std::byte*>(::operator new(bytes, kAlignment)),
-          [](std::byte* memory) { ::operator delete(memory, kAlignment); }};
+  // A huge page spreads evenly over the sets of L2, and spares the TLB. The last may be 3/4 full.
+  constexpr size_t kHugePage = size_t{2} << 20;
+  const size_t huge_bytes = (bytes + kHugePage / 4) / kHugePage * kHugePage;
+  const std::align_val_t alignment{huge_bytes > 0 ? kHugePage : 64};
+  auto* memory = static_cast<std::byte*>(::operator new(std::max(bytes, huge_bytes), alignment));
+#ifdef MADV_HUGEPAGE
+  if (huge_bytes > 0) madvise(memory, huge_bytes, MADV_HUGEPAGE);
+#endif
+  return {memory, [alignment](std::byte* first) { ::operator delete(first, alignment); }};
 }
 
 PackedMatrix::PackedMatrix(const MatrixView<float>& b, PackedFormat format)

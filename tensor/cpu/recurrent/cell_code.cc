@@ -27,8 +27,11 @@ CellOptions options_of(const Recurrent& op, int64_t direction) {
   return options;
 }
 
-std::array<Phase, 2> phases_of(const Recurrent& op, const CellOptions& options) {
-  if (op.cell == Recurrent::Cell::kLstm) return {Phase::kLstm, Phase::kProjection};
+std::array<Phase, 2> phases_of(const Recurrent& op, const CellOptions& options,
+                               bool has_peepholes) {
+  if (op.cell == Recurrent::Cell::kLstm) {
+    return {has_peepholes ? Phase::kPeepholeLstm : Phase::kLstm, Phase::kProjection};
+  }
   if (op.cell == Recurrent::Cell::kGru) {
     return {op.linear_before_reset ? Phase::kGru : Phase::kGruReset, Phase::kGruCandidate};
   }
@@ -46,14 +49,14 @@ bool has_tuned_gates(const Recurrent& op, const CellOptions& options, Phase firs
 }  // namespace
 
 template <typename T>
-CellCode<T> cell_code(const Recurrent& op, int64_t direction, [[maybe_unused]] bool has_peepholes) {
+CellCode<T> cell_code(const Recurrent& op, int64_t direction, bool has_peepholes) {
   CellCode<T> code;
   code.options = options_of(op, direction);
   code.reverse = direction == 1 || op.direction == Recurrent::Direction::kReverse;
-  const std::array<Phase, 2> phases = phases_of(op, code.options);
+  const std::array<Phase, 2> phases = phases_of(op, code.options, has_peepholes);
   code.phases = {plain_gates<T>(phases[0]), plain_gates<T>(phases[1])};
   if constexpr (std::is_same_v<T, float>) {
-    if (!has_peepholes && has_tuned_gates(op, code.options, phases[0])) {
+    if (has_tuned_gates(op, code.options, phases[0])) {
       code.phases = {tuned_gates(phases[0]), tuned_gates(phases[1])};
     }
   }

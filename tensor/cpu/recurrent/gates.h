@@ -18,6 +18,7 @@ enum class Phase : uint8_t {
   kGruReset,
   kGruCandidate,
   kLstm,
+  kPeepholeLstm,
   // Passes the product on as it is.
   kProjection,
 };
@@ -56,15 +57,21 @@ struct GateBlock {
   GateSums<T> input;
   GateSums<T> hidden;
   // Rows of state are padded to whole vectors.
-  const T* previous;
+  T* previous;
   T* next;
   T* cell;
   int64_t state_stride;
   // Optional: gets a copy of `next`, with no padding.
   T* output;
   int64_t output_stride;
+  // Optional: where each row lies in `output`.
+  const int64_t* output_order;
   const CellOptions* options;
   const T* peepholes;
+
+  T* output_row(int64_t row) const {
+    return output + (output_order ? output_order[row] : row) * output_stride;
+  }
 };
 
 // A product of one row of state with float32 weights whose gates are interleaved in whole vectors.
@@ -74,6 +81,11 @@ struct RowProduct {
   const float* bias;
   // Starts at the last unit, whose weights the previous step read last.
   bool backwards;
+  // Further steps swap `previous` and `next`, move the input and output on, and may turn around.
+  int64_t steps = 1;
+  int64_t input_step = 0;
+  int64_t output_step = 0;
+  bool alternates = false;
 };
 
 template <typename T>

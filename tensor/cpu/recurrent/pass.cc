@@ -23,7 +23,7 @@ class ChunkRunner {
         layout_(pass.schedule.layout),
         weights_(pass.weights),
         two_phases_(weights_.state[1].gates > 0),
-        output_in_place_(!pass.output.order && pass.output.feature_stride == 1) {}
+        output_in_place_(pass.output.feature_stride == 1) {}
 
   void run(int64_t begin, int64_t end) {
     inputs_ = gather_inputs(begin, end);
@@ -36,7 +36,11 @@ class ChunkRunner {
     }
     const bool reverse = pass_.code.reverse;
     int64_t done = 0;
-    for (int64_t i = begin; i < end; ++i) {
+    // One row whose step is one kernel leaves the loop over time to that kernel.
+    rows_ = pass_.lengths.running(begin);
+    const bool one_kernel = !two_phases_ && schedule_.unit_parts == 1 && output_in_place_;
+    steps_at_once_ = one_kernel && stays_in_registers(0) ? end - begin : 1;
+    for (int64_t i = begin; i < end; i += steps_at_once_) {
       time_ = reverse ? end - 1 - (i - begin) : i;
       rows_ = pass_.lengths.running(time_);
       first_row_ = reverse ? inputs_.rows - done - rows_ : done;
@@ -187,8 +191,9 @@ class ChunkRunner {
         .next = (is_last ? next() : state_buffer(3)) + units.first,
         .cell = state_buffer(2) + units.first,
         .state_stride = schedule_.state_stride,
-        .output = writes_output ? pass_.output.at(time_, 0) + units.first : nullptr,
+        .output = writes_output ? pass_.output.at(time_) + units.first : nullptr,
         .output_stride = pass_.output.row_stride,
+        .output_order = pass_.output.order,
         .options = &pass_.code.options,
         .peepholes = weights_.peepholes ? weights_.peepholes + units.first : nullptr};
     if (!projects_ahead_ && phase == 0) multiply(inputs_, weights_.input, units, block.input);
@@ -197,8 +202,12 @@ class ChunkRunner {
     const PhaseKernels<T>& kernels = pass_.code.phases[phase];
     if constexpr (std::is_same_v<T, float>) {
       if (stays_in_registers(phase)) {
+        const int64_t way = pass_.code.reverse ? -1 : 1;
         return kernels.multiply_and_finish(
-            {source, packed_part(matrix, units), packed_bias(matrix, units), backwards()}, block);
+            {source, packed_part(matrix, units), packed_bias(matrix, units), backwards(),
+             steps_at_once_, way * block.input.row_stride, way * pass_.output.time_stride,
+             schedule_.alternates},
+            block);
       }
     }
     multiply({source, rows_, matrix.depth, schedule_.state_stride, 1}, matrix, units, block.hidden);
@@ -213,6 +222,7 @@ class ChunkRunner {
   const bool output_in_place_;
   MatrixView<T> inputs_;
   bool projects_ahead_ = false;
+  int64_t steps_at_once_ = 1;
   // The current step, and where its rows lie among the chunk's.
   int64_t time_ = 0;
   int64_t rows_ = 0;

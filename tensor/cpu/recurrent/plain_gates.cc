@@ -61,6 +61,7 @@ class Unit {
       case Phase::kGruCandidate:
         return blend(block_.cell[at_], input(2) + hidden(0));
       case Phase::kLstm:
+      case Phase::kPeepholeLstm:
         return lstm();
       case Phase::kProjection:
         break;
@@ -115,7 +116,7 @@ template <typename T>
     for (int64_t unit = 0; unit < block.units; ++unit) {
       const auto next = static_cast<T>(Unit<T>(block, row, unit).next(phase));
       block.next[row * block.state_stride + unit] = next;
-      if (block.output) block.output[row * block.output_stride + unit] = next;
+      if (block.output) block.output_row(row)[unit] = next;
     }
   }
 }
@@ -130,9 +131,10 @@ void finish(const GateBlock<T>& block) {
 template <typename T>
 PhaseKernels<T> plain_gates(Phase phase) {
   using enum Phase;
-  constexpr std::array kFinishers = {
-      finish<T, kTanhRnn>,      finish<T, kReluRnn>, finish<T, kGru>,       finish<T, kGruReset>,
-      finish<T, kGruCandidate>, finish<T, kLstm>,    finish<T, kProjection>};
+  constexpr std::array kFinishers = {finish<T, kTanhRnn>,      finish<T, kReluRnn>,
+                                     finish<T, kGru>,          finish<T, kGruReset>,
+                                     finish<T, kGruCandidate>, finish<T, kLstm>,
+                                     finish<T, kPeepholeLstm>, finish<T, kProjection>};
   return {.finish = kFinishers[static_cast<size_t>(phase)]};
 }
 

@@ -217,7 +217,8 @@ class RecurrentKernel final : public Kernel {
   size_t blocks_offset_ = 0;
   std::array<CellCode<T>, 2> codes_;
   std::shared_ptr<const PackedStack> packed_;
-  mutable std::atomic<bool> started_backwards_ = false;
+  // On a cache line of its own, since it is the only member that is written.
+  alignas(64) mutable std::atomic<bool> started_backwards_ = false;
 };
 
 }  // namespace

@@ -17,8 +17,9 @@ struct Sequence {
   // Optional: where each row really lies.
   const int64_t* order = nullptr;
 
+  T* at(int64_t time) const { return data + (time - first_time) * time_stride; }
   T* at(int64_t time, int64_t row) const {
-    return data + (time - first_time) * time_stride + (order ? order[row] : row) * row_stride;
+    return at(time) + (order ? order[row] : row) * row_stride;
   }
 
   // The rows from `first` on.

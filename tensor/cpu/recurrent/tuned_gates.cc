@@ -1,5 +1,5 @@
 #include <cstdint>
-#include <type_traits>
+#include <utility>
 
 #include "revenant/tensor/cpu/recurrent/gates.h"
 #include "revenant/tensor/cpu/simd/targets.h"
@@ -30,12 +30,20 @@ struct Sums {
 
 // The state of those units.
 struct State {
-  const float* previous;
-  float* cell;
+  const Block& block;
+  int64_t row;
+  int64_t first;
 
-  HWY_INLINE Floats h() const { return hn::Load(kFloats, previous); }
-  HWY_INLINE Floats c() const { return hn::Load(kFloats, cell); }
-  HWY_INLINE void set_c(Floats value) const { hn::Store(value, kFloats, cell); }
+  HWY_INLINE int64_t at() const { return row * block.state_stride + first; }
+  HWY_INLINE Floats h() const { return hn::Load(kFloats, block.previous + at()); }
+  HWY_INLINE Floats c() const { return hn::Load(kFloats, block.cell + at()); }
+  HWY_INLINE void set_c(Floats value) const { hn::Store(value, kFloats, block.cell + at()); }
+  // sum + peephole * c. The peepholes are those of i, o and f.
+  HWY_INLINE Floats peep(int peephole, Floats c, Floats sum) const {
+    if (!block.peepholes) return sum;
+    const float* weights = block.peepholes + peephole * block.options->hidden_size + first;
+    return hn::MulAdd(load_up_to(weights, block.units - first), c, sum);
+  }
 };
 
 // A cell's start() takes the sums, and its end() takes what start() gave. An activation that waits
@@ -112,6 +120,16 @@ struct Lstm : Cell<4> {
   }
 };
 
+struct PeepholeLstm : Lstm {
+  static HWY_INLINE Floats start(const Sums<4>& s, State state) {
+    const Floats i = gate_sigmoid(kFloats, state.peep(0, state.c(), s.sum(0)));
+    const Floats f = gate_sigmoid(kFloats, state.peep(2, state.c(), s.sum(1)));
+    const Floats c = hn::MulAdd(f, state.c(), hn::Mul(i, tanh(kFloats, s.sum(2))));
+    state.set_c(gate_sigmoid(kFloats, state.peep(1, c, s.sum(3))));
+    return c;
+  }
+};
+
 struct Projection : Cell<1> {
   static constexpr bool kReadsInput = false;
   static HWY_INLINE Floats start(const Sums<1>& s, State /*state*/) { return s.hidden[0]; }
@@ -124,13 +142,9 @@ HWY_INLINE void load_gates(const float* from, int64_t gate_stride, int64_t lanes
   for (int g = 0; g < kGates; ++g) gates[g] = load_up_to(from + g * gate_stride, lanes);
 }
 
-HWY_INLINE State state_at(const Block& block, int64_t at) {
-  return {block.previous + at, block.cell + at};
-}
-
 HWY_INLINE void emit(Floats next, const Block& block, int64_t row, int64_t first, int64_t lanes) {
   hn::Store(next, kFloats, block.next + row * block.state_stride + first);
-  if (block.output) store_up_to(next, block.output + row * block.output_stride + first, lanes);
+  if (block.output) store_up_to(next, block.output_row(row) + first, lanes);
 }
 
 // Starts one group of units, whole or partial, in every row.
@@ -149,7 +163,7 @@ HWY_INLINE void start_group(const Block& block, int64_t group) {
                  lanes, sums.input);
     }
     load_gates(hidden + row * block.hidden.row_stride, hidden_gap, lanes, sums.hidden);
-    const Floats started = C::start(sums, state_at(block, at));
+    const Floats started = C::start(sums, {block, row, first});
     if constexpr (C::kHasEnd) {
       hn::Store(started, kFloats, block.next + at);
     } else {
@@ -168,7 +182,7 @@ void finish(const Block& shared) {
   for (int64_t row = 0; row < block.rows && C::kHasEnd; ++row) {
     for (int64_t first = 0; first < block.units; first += kFloatLanes) {
       const int64_t at = row * block.state_stride + first;
-      const Floats next = C::end(hn::Load(kFloats, block.next + at), state_at(block, at));
+      const Floats next = C::end(hn::Load(kFloats, block.next + at), {block, row, first});
       emit(next, block, row, first, block.units - first);
     }
   }
@@ -194,17 +208,17 @@ HWY_INLINE void sweep_groups(const RowProduct& product, const Block& block, int6
     }
     REVENANT_UNROLL
     for (int g = 0; g < kGates; ++g) sums.hidden[g] = tile.at(0, i * kGates + g);
-    started[i] = C::start(sums, state_at(block, (group + i) * kFloatLanes));
+    started[i] = C::start(sums, {block, 0, (group + i) * kFloatLanes});
   }
   REVENANT_UNROLL
   for (int i = 0; i < kGroups; ++i) {
     const int64_t first = (group + i) * kFloatLanes;
-    emit(C::end(started[i], state_at(block, first)), block, 0, first, block.units - first);
+    emit(C::end(started[i], {block, 0, first}), block, 0, first, block.units - first);
   }
 }
 
 template <class C>
-HWY_NOINLINE void sweep(const RowProduct& product, const Block& block) {
+HWY_INLINE void sweep(const RowProduct& product, const Block& block) {
   // Few groups at a time let the gates of one overlap the products of the next.
   constexpr int kWide = C::kGates == 1 ? 4 : 1;
   const int64_t groups = hwy::DivCeil(block.units, kFloatLanes);
@@ -221,8 +235,23 @@ HWY_NOINLINE void sweep(const RowProduct& product, const Block& block) {
 }
 
 template <class C>
+void multiply_and_finish(const RowProduct& first_product, const Block& first_block) {
+  RowProduct product = first_product;
+  Block block = first_block;
+  for (int64_t left = product.steps;;) {
+    sweep<C>(product, block);
+    if (--left == 0) return;
+    std::swap(block.previous, block.next);
+    product.state = block.previous;
+    product.backwards ^= product.alternates;
+    block.input.data += product.input_step;
+    block.output += product.output_step;
+  }
+}
+
+template <class C>
 PhaseKernels<float> kernels_of() {
-  return {finish<C>, sweep<C>};
+  return {finish<C>, multiply_and_finish<C>};
 }
 
 PhaseKernels<float> target_gates(Phase phase) {
@@ -239,6 +268,8 @@ PhaseKernels<float> target_gates(Phase phase) {
       return kernels_of<GruCandidate>();
     case Phase::kLstm:
       return kernels_of<Lstm>();
+    case Phase::kPeepholeLstm:
+      return kernels_of<PeepholeLstm>();
     case Phase::kProjection:
       break;
   }

@@ -44,6 +44,7 @@ class RecurrentTest : public KernelTest {
     Sizes sizes{between(0, 7), any_of<int64_t>({1, 1, 2, 3, 9}), between(1, 18),
                 one_in(4) ? 16 : between(1, op.layers == 1 ? 40 : 18)};
     if (op.cell == Cell::kLstm && one_in(3)) sizes.projection = between(1, 20);
+    sizes.peepholes = op.cell == Cell::kLstm && one_in(4);
     return sizes;
   }
 
@@ -125,7 +126,6 @@ TEST_P(RecurrentTest, FollowsOnnxOptionsInBothDtypes) {
     op.layers = 1;
     Sizes sizes = small_sizes(op);
     sizes.dtype = any_of({kFloat32, kFloat64});
-    sizes.peepholes = op.cell == Cell::kLstm && one_in(2);
     op.input_forget = op.cell == Cell::kLstm && one_in(3);
     op.clip = any_of({0.0, 0.4});
     if (one_in(2)) {
@@ -147,7 +147,9 @@ TEST_P(RecurrentTest, SpansManyChunksBlocksAndSlabs) {
     for (int i = 0; i < 4; ++i) {
       Recurrent op = random_op();
       op.layers = sizes.hidden > 100 ? 1 : std::min<int64_t>(op.layers, 3);
-      check(op, random_operands(op, sizes));
+      Sizes chosen = sizes;
+      chosen.peepholes = op.cell == Cell::kLstm && one_in(2);
+      check(op, random_operands(op, chosen));
     }
   }
 }
