@@ -1,10 +1,30 @@
 load("//bazel:rules.bzl", "revenant_library")
 
+_PUBLIC_HEADERS = [
+    "budget.h",
+    "buffer.h",
+    "interpreter.h",
+    "model.h",
+    "session.h",
+    "stream_pool.h",
+]
+
 revenant_library(
     name = "runtime",
+    hdrs = _PUBLIC_HEADERS + ["calling.h"],
+    implementation_deps = [":implementation"],
+    visibility = ["//visibility:public"],
+    deps = [
+        "//graph",
+        "//tensor",
+        "//tensor:thread_pool",
+    ],
+)
+
+revenant_library(
+    name = "implementation",
     srcs = glob(["**/*.cc"]),
     hdrs = glob(["**/*.h"]),
-    visibility = ["//visibility:public"],
     deps = [
         "//graph",
         "//tensor",

@@ -163,10 +163,18 @@ void write_back_inputs(const Graph& graph, std::span<const Tensor> inputs,
   }
 }
 
-void check_next_state(const graph::State& state, const Shape& sizes, const Shape& next_sizes) {
-  if (!std::ranges::equal(sizes, next_sizes, symbolic::require_equal)) {
-    fail(ErrorKind::kGuard, "state ", quote(state.name), " has the sizes ", sizes,
-         ", but its next value, ", quote(state.next_name), ", has ", next_sizes);
+Tensors zeros_for_fakes(Tensors states, Device device) {
+  for (Tensor& state : states) {
+    if (state.is_fake()) state = zeros(state.sizes(), state.dtype(), device);
+  }
+  return states;
+}
+
+void check_next_state(const graph::State& state, const TensorMeta& now, const TensorMeta& next) {
+  if (now.dtype != next.dtype ||
+      !std::ranges::equal(now.sizes, next.sizes, symbolic::require_equal)) {
+    fail(ErrorKind::kGuard, "state ", quote(state.name), " is ", now, ", but its next value, ",
+         quote(state.next_name), ", is ", next);
   }
 }
 

@@ -28,8 +28,11 @@ void try_zero_states(const graph::Graph& graph, std::span<const Tensor> inputs,
 void write_back_inputs(const graph::Graph& graph, std::span<const Tensor> inputs,
                        std::span<const Tensor> results);
 
-// Throws unless a state's next value has the sizes that the state has.
-void check_next_state(const graph::State& state, const Shape& sizes, const Shape& next_sizes);
+// `states`, with zeros in place of the fake ones.
+Tensors zeros_for_fakes(Tensors states, Device device);
+
+// Throws unless a state's next value has the dtype and sizes that the state has.
+void check_next_state(const graph::State& state, const TensorMeta& now, const TensorMeta& next);
 
 // The initial states, on the graph's device. Undefined where one is zeros of a size not yet known.
 Tensors initial_states(const graph::Graph& graph);

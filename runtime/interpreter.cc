@@ -35,8 +35,8 @@ struct Interpreter::Body {
     for (const graph::ValueId id : graph::live_out(graph))
       results.push_back(evaluator.copy_out(id));
     for (size_t i = 0; i < current.size(); ++i) {
-      runtime::check_next_state(graph.states[i], current[i].sizes(),
-                                results[graph.outputs.size() + i].sizes());
+      runtime::check_next_state(graph.states[i], TensorAccess::meta(current[i]),
+                                TensorAccess::meta(results[graph.outputs.size() + i]));
     }
     runtime::write_back_inputs(graph, inputs, results);
     const auto first_state = results.begin() + std::ssize(graph.outputs);
@@ -71,10 +71,7 @@ Tensors Interpreter::run(const Tensors& inputs, NamedTensors* intermediates) {
     return body_->run(conformed, body_->states, intermediates);
   Tensors outputs;
   runtime::try_zero_states(graph, conformed, body_->states, [&](const Tensors& stand_ins) {
-    Tensors states = stand_ins;
-    for (Tensor& state : states) {
-      if (state.is_fake()) state = zeros(state.sizes(), state.dtype(), graph.device);
-    }
+    const Tensors states = runtime::zeros_for_fakes(stand_ins, graph.device);
     NamedTensors recorded;
     outputs = body_->run(conformed, states, intermediates != nullptr ? &recorded : nullptr);
     if (intermediates != nullptr)

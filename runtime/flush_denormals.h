@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+
+#if defined(__SSE2__)
+#include <xmmintrin.h>
+#endif
+
+namespace revenant::runtime {
+
+// While it lives, this thread treats denormal floats as zero: a decaying state would otherwise be
+// many times slower. The caller's floating-point mode is then put back.
+class FlushDenormals {
+ public:
+  FlushDenormals() : saved_(read()) { write(saved_ | kFlushBits); }
+  ~FlushDenormals() { write(saved_); }
+  FlushDenormals(const FlushDenormals&) = delete;
+  FlushDenormals& operator=(const FlushDenormals&) = delete;
+
+ private:
+#if defined(__SSE2__)
+  static constexpr uint64_t kFlushBits = 0x8040;  // Flush to zero, and denormals are zero.
+  static uint64_t read() { return _mm_getcsr(); }
+  static void write(uint64_t mode) { _mm_setcsr(static_cast<unsigned>(mode)); }
+#elif defined(__aarch64__)
+  static constexpr uint64_t kFlushBits = uint64_t{1} << 24;
+  static uint64_t read() { return __builtin_aarch64_get_fpcr(); }
+  static void write(uint64_t mode) { __builtin_aarch64_set_fpcr(static_cast<unsigned>(mode)); }
+#else
+  static constexpr uint64_t kFlushBits = 0;
+  static uint64_t read() { return 0; }
+  static void write(uint64_t /*mode*/) {}
+#endif
+
+  uint64_t saved_;
+};
+
+}  // namespace revenant::runtime

@@ -1,0 +1,40 @@
+#include "revenant/runtime/model.h"
+
+#include "revenant/runtime/calling.h"
+#include "revenant/runtime/model_access.h"
+#include "revenant/tensor/dispatch.h"
+#include "revenant/tensor/eager.h"
+#include "revenant/tensor/text.h"
+
+namespace revenant {
+namespace {
+
+// The program with weights that nothing else can reach: no module, caller or file.
+Program snapshot(Program program, const ModelOptions& options) {
+  runtime::check_runnable(program.graph());
+  graph::Graph graph = program.graph();
+  program = Program(graph::Graph{});  // So that each weight can go as soon as it is copied.
+  const auto copy = [&](Tensor& tensor) {
+    if (tensor.nbytes() > max(tensor.storage().nbytes(), options.budget.memory_bytes)) {
+      fail(ErrorKind::kLimit, "a weight needs ", tensor.nbytes(),
+           " bytes, but the memory budget is ", options.budget.memory_bytes);
+    }
+    tensor = copy_to_device(tensor, kCpu);
+  };
+  for (graph::Weight& weight : graph.weights) copy(weight.tensor);
+  for (graph::State& state : graph.states) {
+    if (state.initial.defined()) copy(state.initial);
+  }
+  return Program(std::move(graph));
+}
+
+}  // namespace
+
+Model::Model(Program program, const ModelOptions& options) {
+  const RealMode real;
+  body_ = std::make_shared<Body>(snapshot(std::move(program), options), options);
+}
+
+const Program& Model::program() const { return body_->program; }
+
+}  // namespace revenant

@@ -1,0 +1,132 @@
+// A plan while it is being made: calls on strided parts of buffers, which passes rewrite.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "revenant/graph/graph.h"
+#include "revenant/runtime/model.h"
+#include "revenant/tensor/kernel.h"
+
+namespace revenant::plan {
+
+struct Routine;
+
+// What all the plans of one model are made with.
+struct Context {
+  const graph::Graph& graph;
+  ModelOptions options;
+  const KernelSet& kernels;
+  // Packed weights, and constants computed from weights.
+  PackCache cache = {};
+
+  bool is_cpu() const { return graph.device == kCpu; }
+};
+
+struct Buffer {
+  enum class Kind : uint8_t { kArena, kConstant, kInput, kOutput };
+  Kind kind = Kind::kArena;
+  Dim nbytes = 0;
+  bool on_host = false;  // Only in a plan for another device than the CPU.
+  size_t slot = 0;       // Of an input or output.
+  Storage constant = {};
+};
+
+// A tensor in a buffer.
+struct Ref {
+  static constexpr size_t kAbsent = SIZE_MAX;
+
+  size_t buffer = kAbsent;
+  TensorMeta meta = {};
+
+  bool present() const { return buffer != kAbsent; }
+  bool same_as(const Ref& other) const {
+    return buffer == other.buffer && meta.same_layout(other.meta);
+  }
+};
+using Refs = std::vector<Ref>;
+
+enum class CallKind : uint8_t {
+  kKernel,
+  kCopy,      // Strided, within one device.
+  kTransfer,  // Dense, between the host and the device.
+  kFill,      // Writes the result's symbolic `values`.
+  kIf,        // The rest run `bodies`, as control.cc lays out their operands and results.
+  kLoop,
+  kScan,
+};
+
+struct Call {
+  CallKind kind;
+  Op op;
+  Refs operands;
+  Refs results;
+  const graph::Node* node = nullptr;
+  std::string fused = {};  // What was merged into it, such as "+relu".
+  FusedActivation activation = FusedActivation::kNone;
+  std::vector<std::shared_ptr<const Routine>> bodies = {};
+  size_t carried = 0;
+  bool is_dead = false;
+
+  template <OpStruct T>
+  const T* as() const {
+    return kind == CallKind::kKernel && !is_dead ? op.as<T>() : nullptr;
+  }
+};
+
+class Draft {
+ public:
+  explicit Draft(Context& shared) : context(shared) {}
+
+  // A dense tensor that fills a new buffer.
+  Ref add_buffer(DType dtype, const Shape& sizes, Buffer::Kind kind = Buffer::Kind::kArena,
+                 bool on_host = false, size_t slot = 0);
+  Ref add_constant(const Tensor& tensor, bool on_host = false);
+  // The tensor that `ref` is, or an undefined one if it is not a constant.
+  Tensor constant(const Ref& ref) const;
+  // What `make` gives, shared with every plan that asks by the same `recipe` and `sources`.
+  Tensors derived(const std::string& recipe, const Tensors& sources,
+                  const std::function<Tensors()>& make);
+
+  static Call copy(Ref from, Ref to, const graph::Node* node);
+  void drop_dead_calls();
+
+  Context& context;
+  std::vector<Buffer> buffers;
+  std::vector<Call> calls;
+  std::vector<std::shared_ptr<const void>> kept_alive;
+};
+
+// Which calls mention each buffer, in order. Passes that move a use must note() it.
+class Usage {
+ public:
+  explicit Usage(const Draft& draft);
+
+  void note(size_t call, size_t buffer);
+  // May include calls that no longer mention it.
+  const std::vector<size_t>& users(size_t buffer) const { return users_[buffer]; }
+  // The live calls that read `buffer`.
+  std::vector<size_t> readers(size_t buffer) const;
+  // The call whose dense result `ref` is the whole of, in order; nothing if there is none.
+  std::optional<size_t> producer(const Ref& ref) const;
+
+ private:
+  const Draft& draft_;
+  std::vector<std::vector<size_t>> users_;
+};
+
+// The passes, in the order in which they run. Until legalize_strides, kernels may have any strides.
+void remove_dead_calls(Draft& draft);
+// Reads through copies, so that a chain of moves becomes one or none.
+void forward_copies(Draft& draft);
+void fuse_layer_norms(Draft& draft);
+// Merges constant scales, biases and activations into the matmul, convolution or norm before them.
+void fuse_epilogues(Draft& draft);
+void fuse_elementwise(Draft& draft);
+// Copies what a kernel cannot take strided.
+void legalize_strides(Draft& draft);
+// Makes a value where it would have been copied to.
+void place_producers(Draft& draft);
+
+}  // namespace revenant::plan

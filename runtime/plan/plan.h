@@ -1,0 +1,67 @@
+// A program made ready for one signature. Immutable, and shared by any number of sessions.
+#pragma once
+
+#include <list>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "revenant/graph/symbols.h"
+#include "revenant/runtime/evaluator.h"
+#include "revenant/runtime/plan/routine.h"
+
+namespace revenant::plan {
+
+// The dtype and sizes of each input, then of each state; with `values` for an input that is taken
+// as a constant. A symbol's example is its largest value.
+using Signature = Metas;
+
+// The nodes whose sizes depend on data, which the interpreter runs after the routine.
+struct Tail {
+  std::vector<graph::Node> nodes;
+  std::optional<runtime::Schedule> schedule;
+  graph::Binder binder;
+  std::vector<std::pair<graph::ValueId, Tensor>> constants;
+};
+
+struct Plan {
+  Signature signature;
+  // Its slots are the inputs, the states, then `results`.
+  std::shared_ptr<const Routine> routine;
+  // With no tail these are the graph's live_out(); with one, what the tail and the caller need of
+  // it.
+  graph::ValueIds result_ids;
+  Metas results;
+  std::optional<Tail> tail;
+  // What must hold of the signature's symbols.
+  std::vector<symbolic::Guard> guards;
+};
+
+// Makes the plans of one model, and keeps the latest. Any threads may share it.
+class Planner {
+ public:
+  // Keeps a reference to the graph, whose weights are on the CPU and never change.
+  Planner(const graph::Graph& graph, const ModelOptions& options);
+
+  // Throws if the signature breaks a guard, or some op's rule.
+  std::shared_ptr<const Plan> plan(const Signature& signature);
+
+  // Whether the values of this input, at these sizes, decide a size or a branch.
+  bool is_decisive(size_t input, const Shape& sizes) const;
+  // Whether a plan reads this input in host memory.
+  bool is_on_host(size_t input) const;
+  const graph::Graph& graph() const { return context_.graph; }
+  const ModelOptions& options() const { return context_.options; }
+
+ private:
+  std::shared_ptr<const Plan> make(const Signature& signature);
+
+  Context context_;
+  std::vector<bool> decides_;  // By value.
+  std::mutex mutex_;
+  std::list<std::pair<std::string, std::shared_ptr<const Plan>>> recent_;
+};
+
+}  // namespace revenant::plan

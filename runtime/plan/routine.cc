@@ -1,0 +1,285 @@
+#include "revenant/runtime/plan/routine.h"
+
+#include <algorithm>
+#include <map>
+
+#include "revenant/tensor/ops/list.h"
+#include "revenant/tensor/tensor_access.h"
+#include "revenant/tensor/text.h"
+#include "revenant/tensor/thread_pool.h"
+
+namespace revenant::plan {
+namespace {
+
+constexpr int64_t kAlignment = 64;
+
+int64_t largest(const Dim& dim) {
+  return dim.is_symbolic() ? symbolic::example_of(dim).value() : dim.value();
+}
+
+size_t aligned(const Dim& bytes) {
+  return static_cast<size_t>(((bytes + (kAlignment - 1)) / kAlignment * kAlignment).value());
+}
+
+// Hands out the lowest gap that fits, so that a step keeps to little, and therefore warm, memory.
+class Allocator {
+ public:
+  size_t take(size_t bytes) {
+    const auto gap = std::ranges::find_if(gaps_, [&](const auto& entry) {
+      return entry.second >= bytes || entry.first + entry.second == end_;
+    });
+    const size_t start = gap == gaps_.end() ? end_ : gap->first;
+    if (gap != gaps_.end()) {
+      if (gap->second > bytes) gaps_[start + bytes] = gap->second - bytes;
+      gaps_.erase(gap);
+    }
+    end_ = std::max(end_, aligned(Dim(start) + bytes));
+    return start;
+  }
+
+  void release(size_t start, size_t bytes) {
+    if (const auto next = gaps_.find(start + bytes); next != gaps_.end()) {
+      bytes += next->second;
+      gaps_.erase(next);
+    }
+    const auto after = gaps_.lower_bound(start);
+    if (after != gaps_.begin() && std::prev(after)->first + std::prev(after)->second == start) {
+      std::prev(after)->second += bytes;
+    } else {
+      gaps_[start] = bytes;
+    }
+  }
+
+  size_t size() const { return end_; }
+
+ private:
+  std::map<size_t, size_t> gaps_;
+  size_t end_ = 0;
+};
+
+int64_t flops_of(const Call& call) {
+  const auto count = [](const Ref& ref) { return static_cast<double>(largest(ref.meta.numel())); };
+  const auto per_row = [&](const Ref& weight) {
+    return count(weight) / std::max(1.0, static_cast<double>(largest(weight.meta.sizes[0])));
+  };
+  double flops = call.kind == CallKind::kKernel ? count(call.results[0]) : 0;
+  if (call.as<ops::Linear>() != nullptr || call.as<ops::MatMul>() != nullptr) {
+    flops *= 2 * static_cast<double>(largest(call.operands[0].meta.sizes.back()));
+  } else if (call.as<ops::Conv>() != nullptr) {
+    flops *= 2 * per_row(call.operands[1]);
+  } else if (call.as<ops::ConvTranspose>() != nullptr) {
+    flops = 2 * count(call.operands[0]) * per_row(call.operands[1]);
+  } else if (const auto* fused = call.as<ops::Fused>()) {
+    flops *= static_cast<double>(fused->steps.size());
+  } else if (call.as<ops::Recurrent>() != nullptr) {
+    const Shape& input = call.operands[0].meta.sizes;
+    flops = 0;
+    for (const Ref& weight : std::span(call.operands).subspan(ops::Recurrent::kFirstWeight)) {
+      if (weight.present() && weight.meta.rank() == 2)
+        flops += 2 * count(weight) * static_cast<double>(largest(input[0] * input[1]));
+    }
+  }
+  return static_cast<int64_t>(std::min(flops, 0x1p62));
+}
+
+std::string label_of(const Call& call) {
+  if (call.kind == CallKind::kCopy) return "copy";
+  if (call.kind == CallKind::kTransfer) return "transfer";
+  return text(call.op.label(), call.fused);
+}
+
+class Assembler {
+ public:
+  explicit Assembler(Draft& draft) : draft_(draft), positions_(draft.buffers.size()) {}
+
+  std::shared_ptr<const Routine> run() {
+    routine_->device = draft_.context.graph.device;
+    for (const Buffer& buffer : draft_.buffers) {
+      if (buffer.kind == Buffer::Kind::kInput || buffer.kind == Buffer::Kind::kOutput)
+        ++routine_->slot_count;
+    }
+    lay_out_arena();
+    check_budget();
+    for (const Call& call : draft_.calls) add_step(call);
+    routine_->arena_bytes += routine_->scratch_bytes;
+    check_budget();
+    routine_->kept_alive = std::move(draft_.kept_alive);
+    return routine_;
+  }
+
+ private:
+  void check_budget() const {
+    Dim bytes = routine_->total_bytes();
+    for (const Buffer& buffer : draft_.buffers)
+      bytes += buffer.kind == Buffer::Kind::kOutput ? largest(buffer.nbytes) : 0;
+    const int64_t budget = draft_.context.options.budget.memory_bytes;
+    if (bytes > budget)
+      fail(ErrorKind::kLimit, "these sizes need ", bytes, " bytes, but the memory budget is ",
+           budget);
+  }
+
+  void lay_out_arena() {
+    const Usage usage(draft_);
+    std::vector<std::vector<size_t>> born(draft_.calls.size());
+    std::vector<std::vector<size_t>> ended(draft_.calls.size());
+    for (size_t buffer = 0; buffer < draft_.buffers.size(); ++buffer) {
+      if (draft_.buffers[buffer].kind != Buffer::Kind::kArena || usage.users(buffer).empty())
+        continue;
+      born[usage.users(buffer).front()].push_back(buffer);
+      ended[usage.users(buffer).back()].push_back(buffer);
+    }
+    Allocator device;
+    Allocator host;
+    const auto allocator = [&](size_t buffer) -> Allocator& {
+      return draft_.buffers[buffer].on_host ? host : device;
+    };
+    const auto bytes = [&](size_t buffer) {
+      return aligned(max(bounded(draft_.buffers[buffer].nbytes), 1));
+    };
+    for (size_t i = 0; i < draft_.calls.size(); ++i) {
+      for (const size_t buffer : born[i])
+        positions_[buffer] = allocator(buffer).take(bytes(buffer));
+      for (const size_t buffer : ended[i])
+        allocator(buffer).release(positions_[buffer], bytes(buffer));
+    }
+    routine_->arena_bytes = device.size();
+    routine_->host_arena_bytes = host.size();
+  }
+
+  // The size at its largest, which it then must never pass.
+  static int64_t bounded(const Dim& size) {
+    const int64_t most = largest(size);
+    symbolic::require_at_least(most, size);
+    return most;
+  }
+
+  void add_number(const Dim& dim) {
+    if (dim.is_symbolic()) {
+      const auto [found, is_new] =
+          formula_indices_.try_emplace(to_string(dim), routine_->formulas.size());
+      if (is_new) routine_->formulas.push_back({dim, {}});
+      routine_->formulas[found->second].entries.push_back(routine_->numbers.size());
+    }
+    routine_->numbers.push_back(largest(dim));
+  }
+
+  void add_place(const Ref& ref) {
+    Place& place = routine_->places.emplace_back();
+    if (!ref.present()) return;
+    const Buffer& buffer = draft_.buffers[ref.buffer];
+    place = {Place::Base::kSlot, ref.meta.dtype,           nullptr,
+             buffer.slot,        routine_->numbers.size(), ref.meta.sizes.size()};
+    if (buffer.kind == Buffer::Kind::kArena) {
+      place.base = buffer.on_host ? Place::Base::kHostArena : Place::Base::kArena;
+      place.position = positions_[ref.buffer];
+    } else if (buffer.kind == Buffer::Kind::kConstant) {
+      place.base = Place::Base::kConstant;
+      place.constant = static_cast<std::byte*>(TensorAccess::body(buffer.constant).data);
+    }
+    add_number(ref.meta.offset);
+    for (const Dim& size : ref.meta.sizes) {
+      bounded(size);
+      add_number(size);
+    }
+    for (const Dim& stride : ref.meta.strides) add_number(stride);
+  }
+
+  View view_of(const Ref& ref, const Place& place) const {
+    if (!ref.present()) return {};
+    const std::span<const int64_t> numbers = std::span(routine_->numbers).subspan(place.numbers);
+    View view{nullptr,
+              numbers.subspan(1, place.rank),
+              numbers.subspan(1 + place.rank, place.rank),
+              place.dtype,
+              true,
+              0,
+              numbers[0]};
+    if (const Tensor constant = draft_.constant(ref); constant.defined()) {
+      view.data = TensorAccess::data(constant);
+      view.storage_id = constant.storage().id();
+    }
+    return view;
+  }
+
+  std::unique_ptr<Kernel> prepare(const Call& call, const Step& step) const {
+    std::vector<View> views;
+    bool is_resizable = false;
+    for (const Refs* refs : {&call.operands, &call.results}) {
+      for (const Ref& ref : *refs) {
+        views.push_back(view_of(ref, routine_->places[step.first_place + views.size()]));
+        is_resizable = is_resizable || ref.meta.is_symbolic();
+      }
+    }
+    Context& context = draft_.context;
+    const Device device = draft_.buffers[call.results[0].buffer].on_host ? kCpu : routine_->device;
+    const std::span<const View> all = views;
+    return kernels_for(device).prepare(
+        call.op, {.operands = all.first(step.operand_count),
+                  .results = all.subspan(step.operand_count),
+                  .device = device,
+                  .resizable = is_resizable,
+                  .activation = call.activation,
+                  .precision = context.options.precision,
+                  .threads = context.options.pool != nullptr ? context.options.pool->size() : 1,
+                  .pack_cache = &context.cache});
+  }
+
+  void add_step(const Call& call) {
+    if (std::ranges::all_of(call.results,
+                            [](const Ref& ref) { return bounded(ref.meta.numel()) == 0; }))
+      return;
+    Step step;
+    step.kind = call.kind;
+    step.first_place = routine_->places.size();
+    step.operand_count = call.operands.size();
+    step.result_count = call.results.size();
+    step.bodies = call.bodies;
+    step.carried = call.carried;
+    step.block_inputs = call.bodies.empty() ? 0 : call.node->blocks[0].inputs.size();
+    step.label = label_of(call);
+    step.node = call.node;
+    step.flops = flops_of(call);
+    for (const Ref& ref : call.operands) add_place(ref);
+    for (const Ref& ref : call.results) add_place(ref);
+    step.values = routine_->numbers.size();
+    if (call.kind == CallKind::kFill)
+      std::ranges::for_each(call.results[0].meta.values.value(),
+                            [&](const Dim& value) { add_number(value); });
+    if (call.kind == CallKind::kKernel || call.kind == CallKind::kCopy) {
+      try {
+        step.kernel = prepare(call, step);
+      } catch (const Error& error) {
+        rethrow_in(call.node != nullptr && !call.node->origin.empty() ? printable(call.node->origin)
+                                                                      : step.label,
+                   error);
+      }
+      routine_->scratch_bytes =
+          std::max(routine_->scratch_bytes, aligned(step.kernel->scratch_bytes()));
+    }
+    for (size_t i = 0; i < call.operands.size(); ++i) {
+      if (routine_->places[step.first_place + i].base != Place::Base::kConstant) continue;
+      if (!step.kernel || step.kernel->reads_operand(i))
+        routine_->constants.push_back(draft_.buffers[call.operands[i].buffer].constant);
+    }
+    routine_->steps.push_back(std::move(step));
+  }
+
+  Draft& draft_;
+  std::shared_ptr<Routine> routine_ = std::make_shared<Routine>();
+  std::vector<size_t> positions_;
+  std::map<std::string, size_t> formula_indices_;
+};
+
+}  // namespace
+
+int64_t Routine::total_bytes() const {
+  Dim bytes = Dim(arena_bytes) + host_arena_bytes;
+  for (const Step& step : steps) {
+    for (const auto& body : step.bodies) bytes += body->total_bytes();
+  }
+  return bytes.value();
+}
+
+std::shared_ptr<const Routine> assemble(Draft draft) { return Assembler(draft).run(); }
+
+}  // namespace revenant::plan

@@ -1,0 +1,66 @@
+// The finished form of a draft: prepared calls on an arena. Immutable.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "revenant/runtime/plan/draft.h"
+
+namespace revenant::plan {
+
+// Where one of a call's tensors is.
+struct Place {
+  enum class Base : uint8_t { kAbsent, kConstant, kArena, kHostArena, kSlot };
+  Base base = Base::kAbsent;
+  DType dtype = kFloat32;
+  std::byte* constant = nullptr;
+  size_t position = 0;  // The buffer's byte offset in its arena, or its slot.
+  size_t numbers = 0;   // Where its offset, sizes and strides are in Routine::numbers.
+  size_t rank = 0;
+};
+
+struct Step {
+  CallKind kind = CallKind::kKernel;
+  std::unique_ptr<Kernel> kernel;
+  size_t first_place = 0;  // Its operands, then its results.
+  size_t operand_count = 0;
+  size_t result_count = 0;
+  std::vector<std::shared_ptr<const Routine>> bodies;
+  size_t carried = 0;
+  size_t block_inputs = 0;
+  size_t values = 0;  // Where a fill's values are in Routine::numbers.
+  // For messages and profiles.
+  std::string label;
+  const graph::Node* node = nullptr;
+  int64_t flops = 0;
+};
+
+// A symbolic size, and the entries of Routine::numbers that hold it.
+struct Formula {
+  Dim expression;
+  std::vector<size_t> entries;
+};
+
+struct Routine {
+  Device device;
+  std::vector<Step> steps;
+  std::vector<Place> places;
+  Ints numbers;  // At the largest sizes.
+  std::vector<Formula> formulas;
+  size_t slot_count = 0;
+  size_t scratch_bytes = 0;  // The start of the arena.
+  size_t arena_bytes = 0;
+  size_t host_arena_bytes = 0;
+  std::vector<Storage> constants;
+  std::vector<std::shared_ptr<const void>> kept_alive;
+
+  // The bytes of all arenas, those of bodies included.
+  int64_t total_bytes() const;
+};
+
+// Lays out the arena and prepares the kernels, for the symbols' examples, which must be their
+// largest values. Records a guard where a size could grow as a symbol shrinks.
+std::shared_ptr<const Routine> assemble(Draft draft);
+
+}  // namespace revenant::plan

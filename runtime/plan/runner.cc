@@ -1,0 +1,214 @@
+#include "revenant/runtime/plan/runner.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+#include <utility>
+
+#include "revenant/tensor/tensor_access.h"
+#include "revenant/tensor/text.h"
+
+namespace revenant::plan {
+namespace {
+
+std::byte* first_byte(const Storage& storage) {
+  return storage.defined() ? static_cast<std::byte*>(TensorAccess::body(storage).data) : nullptr;
+}
+
+size_t bytes_of(const View& view) {
+  return static_cast<size_t>(view.numel()) * element_size(view.dtype);
+}
+
+// Item `index` along the first axis of a dense tensor.
+std::byte* item(const View& view, int64_t index) {
+  return view.as<std::byte>() +
+         bytes_of(view) / static_cast<size_t>(view.sizes[0]) * static_cast<size_t>(index);
+}
+
+void fill(const View& result, const int64_t* values) {
+  for (int64_t i = 0; i < result.numel(); ++i) {
+    if (result.dtype == kInt64) result.as<int64_t>()[i] = values[i];
+    if (result.dtype == kInt32) result.as<int32_t>()[i] = static_cast<int32_t>(values[i]);
+    if (result.dtype == kBool) result.as<bool>()[i] = values[i] != 0;
+  }
+}
+
+}  // namespace
+
+Runner::Runner(const Routine& routine, const ModelOptions& options, Storage arena)
+    : routine_(routine),
+      options_(options),
+      arena_(std::move(arena)),
+      numbers_(routine.numbers),
+      views_(routine.places.size()),
+      slots_(routine.slot_count) {
+  if (routine.host_arena_bytes > 0) host_arena_ = Storage::allocate(routine.host_arena_bytes);
+  if (routine.device != kCpu) backend_ = backend_for(routine.device);
+  for (size_t i = 0; i < views_.size(); ++i) {
+    const Place& place = routine.places[i];
+    if (place.base == Place::Base::kAbsent) continue;
+    const std::span<const int64_t> numbers = std::span(numbers_).subspan(place.numbers + 1);
+    views_[i] = {nullptr, numbers.first(place.rank), numbers.subspan(place.rank, place.rank),
+                 place.dtype, true};
+    if (place.base == Place::Base::kSlot) patches_.push_back({&views_[i], place.position, 0});
+  }
+  for (const Step& step : routine.steps) {
+    const std::span<const View> views = std::span(views_).subspan(step.first_place);
+    ready_.push_back(
+        {nullptr,
+         {views.first(step.operand_count), views.subspan(step.operand_count, step.result_count),
+          first_byte(arena_), options.pool},
+         false,
+         bodies_.size()});
+    for (const auto& body : step.bodies)
+      bodies_.emplace_back(*body, options, Storage::allocate(body->arena_bytes));
+  }
+  point_views();
+}
+
+void Runner::point_views() {
+  auto patch = patches_.begin();
+  for (size_t i = 0; i < views_.size(); ++i) {
+    const Place& place = routine_.places[i];
+    if (place.base == Place::Base::kAbsent) continue;
+    // An empty view's offset may lie anywhere.
+    const int64_t offset =
+        views_[i].numel() == 0
+            ? 0
+            : numbers_[place.numbers] * static_cast<int64_t>(element_size(place.dtype));
+    if (place.base == Place::Base::kSlot) {
+      patch++->byte_offset = offset;
+    } else if (place.base == Place::Base::kConstant) {
+      views_[i].data = place.constant + offset;
+    } else {
+      std::byte* arena = place.base == Place::Base::kArena
+                             ? first_byte(arena_) + routine_.scratch_bytes
+                             : first_byte(host_arena_);
+      views_[i].data = arena + place.position + offset;
+    }
+  }
+  for (size_t i = 0; i < ready_.size(); ++i) {
+    Ready& ready = ready_[i];
+    ready.is_skipped =
+        std::ranges::all_of(ready.call.results, [](const View& view) { return view.numel() == 0; });
+    ready.kernel = ready.is_skipped ? nullptr : routine_.steps[i].kernel.get();
+  }
+}
+
+void Runner::resize(const symbolic::Bindings& bindings) {
+  for (const Formula& formula : routine_.formulas) {
+    const int64_t value = symbolic::evaluate(formula.expression, bindings).value();
+    for (const size_t entry : formula.entries) numbers_[entry] = value;
+  }
+  if (!routine_.formulas.empty()) point_views();
+  for (Runner& body : bodies_) body.resize(bindings);
+}
+
+void Runner::run(bool is_profiling) {
+  int64_t iterations_left = options_.budget.loop_iterations;
+  run_steps(iterations_left, is_profiling);
+}
+
+void Runner::run_steps(int64_t& iterations_left, bool is_profiling) {
+  using Clock = std::chrono::steady_clock;
+  for (const Patch& patch : patches_)
+    patch.view->data = static_cast<std::byte*>(slots_[patch.slot]) + patch.byte_offset;
+  Clock::time_point before = is_profiling ? Clock::now() : Clock::time_point();
+  size_t index = 0;
+  try {
+    for (Ready& ready : ready_) {
+      if (ready.kernel != nullptr) {
+        ready.kernel->run(ready.call);
+      } else if (!ready.is_skipped) {
+        run_other(routine_.steps[index], ready, iterations_left);
+      }
+      if (is_profiling) {
+        const Clock::time_point now = Clock::now();
+        ready.seconds += std::chrono::duration<double>(now - std::exchange(before, now)).count();
+      }
+      ++index;
+    }
+  } catch (const Error& error) {
+    const graph::Node* node = routine_.steps[index].node;
+    if (node == nullptr) throw;
+    graph::rethrow_at(*node, error);
+  }
+}
+
+void Runner::run_other(const Step& step, const Ready& ready, int64_t& iterations_left) {
+  const View& result = ready.call.results[0];
+  if (step.kind == CallKind::kFill) {
+    fill(result, &numbers_[step.values]);
+  } else if (step.kind == CallKind::kIf) {
+    run_if(ready, iterations_left);
+  } else if (step.kind != CallKind::kTransfer) {
+    run_loop(step, ready, iterations_left);
+  } else if (routine_.places[step.first_place + 1].base == Place::Base::kHostArena) {
+    backend_->download(result.data, ready.call.operands[0].data, bytes_of(result), routine_.device);
+  } else {
+    backend_->upload(result.data, ready.call.operands[0].data, bytes_of(result), routine_.device);
+  }
+}
+
+void Runner::run_if(const Ready& ready, int64_t& iterations_left) {
+  const auto& [operands, results, scratch, pool] = ready.call;
+  Runner& body = bodies_[ready.first_body + (*operands[0].as<uint8_t>() != 0 ? 0 : 1)];
+  const auto outputs =
+      std::ranges::transform(operands.begin() + 1, operands.end(), body.slots_.begin(), &View::data)
+          .out;
+  std::ranges::transform(results, outputs, &View::data);
+  body.run_steps(iterations_left, false);
+}
+
+void Runner::run_loop(const Step& step, const Ready& ready, int64_t& iterations_left) {
+  const auto& [operands, results, scratch, pool] = ready.call;
+  const bool is_scan = step.kind == CallKind::kScan;
+  Runner& body = bodies_[ready.first_body];
+  const std::span<void*> inputs = body.slots().first(operands.size());
+  const std::span<void*> carried = inputs.subspan(is_scan ? 0 : 2, step.carried);
+  const std::span<void*> outputs = body.slots().last(results.size() - step.carried);
+  std::ranges::transform(operands, inputs.begin(), &View::data);
+
+  int64_t trips = is_scan ? operands[step.carried].sizes[0] : INT64_MAX;
+  int64_t index = 0;
+  uint8_t goes_on = 1;
+  if (!is_scan) {
+    if (operands[0].present) trips = *operands[0].as<int64_t>();
+    if (operands[1].present) goes_on = *operands[1].as<uint8_t>();
+    inputs[0] = &index;
+    body.slots_[inputs.size()] = &goes_on;
+  }
+  // A sequence that takes no memory could be of any length.
+  const bool is_budgeted = !is_scan || operands[step.carried].numel() == 0;
+  for (; index < trips && goes_on != 0; ++index) {
+    if (is_budgeted && --iterations_left < 0) {
+      fail(ErrorKind::kLimit, "a loop has not ended within the budget of ",
+           options_.budget.loop_iterations, " iterations");
+    }
+    for (size_t i = step.carried; is_scan && i < step.block_inputs; ++i)
+      inputs[i] = item(operands[i], index);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      outputs[i] = i >= step.carried ? item(results[i], index)
+                                     : results[index % 2 == 0 ? i : outputs.size() + i].data;
+    }
+    body.run_steps(iterations_left, false);
+    std::copy_n(outputs.begin(), step.carried, carried.begin());
+  }
+  for (size_t i = 0; i < step.carried; ++i) {
+    if (carried[i] != results[i].data && results[i].numel() > 0)
+      std::memcpy(results[i].data, carried[i], bytes_of(results[i]));
+  }
+}
+
+std::vector<CallInfo> Runner::describe() const {
+  std::vector<CallInfo> calls;
+  for (size_t i = 0; i < ready_.size(); ++i) {
+    const Step& step = routine_.steps[i];
+    const View& result = ready_[i].call.results[0];
+    calls.push_back({step.label, step.node != nullptr ? step.node->origin : "",
+                     text(result.dtype, result.sizes), step.flops, ready_[i].seconds});
+  }
+  return calls;
+}
+
+}  // namespace revenant::plan

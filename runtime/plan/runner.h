@@ -1,0 +1,64 @@
+// Steps a routine. All memory is set up here, once, so that running allocates nothing.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "revenant/runtime/plan/routine.h"
+#include "revenant/runtime/session.h"
+#include "revenant/tensor/backend.h"
+
+namespace revenant::plan {
+
+class Runner {
+ public:
+  // Keeps references to both. `arena` has at least routine.arena_bytes, and may be shared between
+  // runners that never run at once.
+  Runner(const Routine& routine, const ModelOptions& options, Storage arena);
+  Runner(Runner&&) = default;
+  Runner& operator=(Runner&&) = delete;
+
+  // Sets every symbolic size. Does not allocate.
+  void resize(const symbolic::Bindings& bindings);
+  // Where each input and output is. To be filled in before run().
+  std::span<void*> slots() { return slots_; }
+  // Throws only for a bad value, a loop past the budget, or a failure of the device.
+  void run(bool is_profiling);
+
+  std::vector<CallInfo> describe() const;
+
+ private:
+  // A view that points into a slot.
+  struct Patch {
+    View* view;
+    size_t slot;
+    int64_t byte_offset;
+  };
+  struct Ready {
+    const Kernel* kernel;  // Null if the step is skipped, or is of another kind.
+    KernelCall call;
+    bool is_skipped = false;
+    size_t first_body = 0;
+    double seconds = 0;
+  };
+
+  void point_views();
+  void run_steps(int64_t& iterations_left, bool is_profiling);
+  void run_other(const Step& step, const Ready& ready, int64_t& iterations_left);
+  void run_if(const Ready& ready, int64_t& iterations_left);
+  void run_loop(const Step& step, const Ready& ready, int64_t& iterations_left);
+
+  const Routine& routine_;
+  const ModelOptions& options_;
+  Storage arena_;
+  Storage host_arena_;
+  std::shared_ptr<Backend> backend_;
+  Ints numbers_;
+  std::vector<View> views_;
+  std::vector<Ready> ready_;
+  std::vector<Patch> patches_;
+  std::vector<void*> slots_;
+  std::vector<Runner> bodies_;
+};
+
+}  // namespace revenant::plan

@@ -1,0 +1,266 @@
+#include "revenant/runtime/session.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "revenant/runtime/calling.h"
+#include "revenant/runtime/model_access.h"
+#include "revenant/runtime/stepper.h"
+#include "revenant/tensor/dispatch.h"
+#include "revenant/tensor/eager.h"
+#include "revenant/tensor/functions/creation.h"
+#include "revenant/tensor/tensor_access.h"
+#include "revenant/tensor/text.h"
+
+namespace revenant {
+
+struct Session::Body {
+  explicit Body(Model shared) : model(std::move(shared)), initial(runtime::initial_states(graph)) {
+    for (Tensor& state : initial) {
+      if (state.defined()) state = state.to(kCpu);
+    }
+    adopt(runtime::initial_states(graph));
+  }
+
+  // Makes `fresh`, which nothing else holds, the state, with room for the next one.
+  void adopt(Tensors fresh) {
+    for (size_t i = 0; i < fresh.size(); ++i) {
+      if (!fresh[i].defined()) continue;
+      if (!initial[i].defined() || !same_shape(initial[i].sizes(), fresh[i].sizes())) {
+        if (graph.states[i].initial.defined())
+          refuse("state ", quote(graph.states[i].name), " starts as ",
+                 TensorAccess::meta(initial[i]), ", so it cannot be ",
+                 TensorAccess::meta(fresh[i]));
+        if (stepper)
+          refuse("state ", quote(graph.states[i].name), " was prepared as ",
+                 TensorAccess::meta(initial[i]), ", so it cannot be ",
+                 TensorAccess::meta(fresh[i]));
+      }
+    }
+    states = std::move(fresh);
+    next_states.resize(states.size());
+    pointers.assign(states.size(), nullptr);
+    next_pointers = pointers;
+    for (size_t i = 0; i < states.size(); ++i) {
+      if (!states[i].defined()) continue;
+      if (!initial[i].defined() || !same_shape(initial[i].sizes(), states[i].sizes()))
+        initial[i] = zeros(states[i].sizes(), states[i].dtype());
+      next_states[i] = zeros(states[i].sizes(), states[i].dtype(), graph.device);
+      pointers[i] = TensorAccess::data(states[i]);
+      next_pointers[i] = TensorAccess::data(next_states[i]);
+    }
+  }
+
+  // The states, with zeros of the right sizes for those that had none.
+  void size_states(std::span<const TensorMeta> metas) {
+    Tensors sized = states;
+    for (size_t i = 0; i < sized.size(); ++i) {
+      if (!sized[i].defined()) sized[i] = zeros(metas[i].sizes, metas[i].dtype, graph.device);
+    }
+    adopt(std::move(sized));
+  }
+
+  void advance() noexcept {
+    states.swap(next_states);
+    pointers.swap(next_pointers);
+  }
+
+  bool fits_plan(const Tensors& inputs) const {
+    const auto fits = [&](const Tensor& tensor, const TensorMeta& meta) {
+      return tensor.defined() && tensor.dtype() == meta.dtype &&
+             same_shape(tensor.sizes(), meta.sizes) &&
+             (!meta.values || same_shape(values_of(tensor), *meta.values));
+    };
+    return plan &&
+           std::ranges::equal(inputs, std::span(plan->signature).first(inputs.size()), fits) &&
+           std::ranges::equal(states, std::span(plan->signature).subspan(inputs.size()), fits);
+  }
+
+  void replan(const Tensors& inputs, const Tensors& sized_states) {
+    plan::Signature signature;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      TensorMeta& meta =
+          signature.emplace_back(TensorMeta::dense(inputs[i].dtype(), inputs[i].sizes()));
+      if (planner.is_decisive(i, meta.sizes)) meta.values = values_of(inputs[i]);
+    }
+    for (const Tensor& state : sized_states)
+      signature.push_back(TensorMeta::dense(state.dtype(), state.sizes()));
+    std::shared_ptr<const plan::Plan> made = planner.plan(signature);
+    const size_t bytes = made->routine->arena_bytes;
+    if (!arena.defined() || arena.nbytes() < bytes) arena = Storage::allocate(bytes, graph.device);
+    plan::Runner fresh(*made->routine, planner.options(), arena);
+    runner.emplace(std::move(fresh));
+    plan = std::move(made);
+  }
+
+  // The values of live_out(), for the plan in use. Changes no state but the spare.
+  Tensors compute(const Tensors& inputs, const Tensors& current) {
+    Tensors placed;
+    placed.reserve(inputs.size());
+    auto slot = runner.value().slots().begin();
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      *slot++ = TensorAccess::data(placed.emplace_back(
+          inputs[i].to(planner.is_on_host(i) ? kCpu : graph.device).contiguous()));
+    }
+    for (const Tensor& state : current) *slot++ = TensorAccess::data(state);
+    Tensors results;
+    results.reserve(plan->results.size());
+    for (const TensorMeta& meta : plan->results) {
+      const size_t state = results.size() - graph.outputs.size();  // Wraps around for an output.
+      const bool has_spare = !plan->tail && state < states.size() && states[state].defined();
+      *slot++ = TensorAccess::data(results.emplace_back(
+          has_spare ? next_states[state] : allocate_tensor(meta, graph.device)));
+    }
+    runner.value().run(is_profiling);
+    return plan->tail ? run_tail(*plan->tail, results, current) : results;
+  }
+
+  Tensors run_tail(const plan::Tail& tail, const Tensors& planned, const Tensors& current) const {
+    runtime::Evaluator evaluator(graph, tail.binder, planner.options().budget);
+    for (const auto& [id, constant] : tail.constants) evaluator.set(id, constant);
+    for (size_t i = 0; i < planned.size(); ++i) evaluator.set(plan->result_ids[i], planned[i]);
+    evaluator.run(tail.schedule.value());
+    Tensors results;
+    for (const graph::ValueId id : graph::live_out(graph))
+      results.push_back(evaluator.copy_out(id));
+    for (size_t i = 0; i < current.size(); ++i) {
+      runtime::check_next_state(graph.states[i], TensorAccess::meta(current[i]),
+                                TensorAccess::meta(results[graph.outputs.size() + i]));
+    }
+    return results;
+  }
+
+  Model model;
+  plan::Planner& planner = ModelAccess::planner(model);
+  const graph::Graph& graph = planner.graph();
+  std::shared_ptr<Backend> backend = backend_for(graph.device);
+  Tensors initial;  // On the CPU.
+  // A call writes `next_states`, and only one that succeeds swaps them in.
+  Tensors states;
+  Tensors next_states;
+  std::vector<void*> pointers;
+  std::vector<void*> next_pointers;
+  bool is_profiling = false;
+  bool reset_failed = false;
+
+  // For run().
+  std::shared_ptr<const plan::Plan> plan;
+  std::optional<plan::Runner> runner;
+  Storage arena;
+  // For step().
+  std::unique_ptr<runtime::Stepper> stepper;
+  bool stepped_last = false;
+};
+
+Session::Session(Model model) {
+  const RealMode real;
+  body_ = std::make_unique<Body>(std::move(model));
+}
+
+Session::~Session() = default;
+Session::Session(Session&&) noexcept = default;
+Session& Session::operator=(Session&&) noexcept = default;
+
+Tensors Session::run(const Tensors& inputs) {
+  Body& body = *body_;
+  const Tensors conformed = runtime::conform_inputs(body.graph, inputs);
+  const RealMode real;
+  if (body.reset_failed)
+    fail(ErrorKind::kDevice,
+         "the device failed during reset(), so the state is unknown. Reset again.");
+  Tensors results;
+  const bool is_sized = std::ranges::all_of(body.states, &Tensor::defined);
+  if (is_sized) {
+    if (!body.fits_plan(conformed)) body.replan(conformed, body.states);
+    results = body.compute(conformed, body.states);
+  } else {
+    runtime::try_zero_states(body.graph, conformed, body.states, [&](const Tensors& stand_ins) {
+      body.replan(conformed, stand_ins);
+      results = body.compute(conformed, runtime::zeros_for_fakes(stand_ins, body.graph.device));
+    });
+  }
+  runtime::write_back_inputs(body.graph, conformed, results);
+  if (is_sized && !body.plan->tail) {
+    body.advance();
+  } else {
+    const auto first = results.begin() + std::ssize(body.graph.outputs);
+    body.adopt({first, first + std::ssize(body.states)});
+  }
+  body.stepped_last = false;
+  results.resize(body.graph.outputs.size());
+  return results;
+}
+
+void Session::prepare(const std::vector<InputSpec>& inputs) {
+  const RealMode real;
+  auto stepper = std::make_unique<runtime::Stepper>(body_->planner, inputs, body_->states);
+  for (size_t i = 0; i < body_->states.size(); ++i) {
+    if (!stepper->states()[i].is_symbolic()) continue;
+    refuse("prepare: state ", quote(body_->graph.states[i].name), " would be ",
+           stepper->states()[i],
+           ", but must keep one size. For a batch that varies, use StreamPool.");
+  }
+  body_->size_states(stepper->states());
+  body_->stepper = std::move(stepper);
+  body_->stepped_last = true;
+}
+
+Status Session::step(BufferList<InputBuffer> inputs, BufferList<OutputBuffer> outputs) noexcept {
+  Body& body = *body_;
+  if (!body.stepper) return Status::kNotPrepared;
+  Status status = body.reset_failed ? Status::kFailed : body.stepper->accept(inputs, outputs);
+  if (status != Status::kOk || body.stepper->is_skipped()) return status;
+  status = body.stepper->run(inputs, outputs, body.pointers, body.next_pointers, body.is_profiling);
+  if (status == Status::kOk) body.advance();
+  body.stepped_last = true;
+  return status;
+}
+
+std::span<const int64_t> Session::output_sizes(size_t output) const {
+  if (!body_->stepper) refuse("output_sizes: call prepare() first");
+  if (output >= body_->graph.outputs.size())
+    refuse("output_sizes: there are ", body_->graph.outputs.size(), " outputs, but got index ",
+           output);
+  return body_->stepper->output_sizes(output);
+}
+
+void Session::reset() noexcept {
+  Body& body = *body_;
+  body.reset_failed = false;
+  try {
+    for (size_t i = 0; i < body.states.size(); ++i) {
+      if (!body.states[i].defined()) continue;
+      body.backend->upload(body.pointers[i], TensorAccess::data(body.initial[i]),
+                           static_cast<size_t>(body.initial[i].nbytes().value()),
+                           body.graph.device);
+    }
+  } catch (const std::exception&) {
+    body.reset_failed = true;
+  }
+}
+
+NamedTensors Session::state() const { return runtime::copy_states(body_->graph, body_->states); }
+
+void Session::set_state(const NamedTensors& state) {
+  const RealMode real;
+  body_->adopt(runtime::replace_states(body_->graph, body_->states, state));
+}
+
+PlanInfo Session::plan_info() const {
+  const Body& body = *body_;
+  if (!body.stepper && !body.plan) refuse("plan_info: call prepare() or run() first");
+  const plan::Plan& plan = body.stepped_last ? body.stepper->plan() : *body.plan;
+  PlanInfo info{(body.stepped_last ? body.stepper->runner() : body.runner.value()).describe(),
+                plan.routine->total_bytes(), 0, !plan.tail};
+  for (size_t i = 0; plan.tail && i < plan.tail->nodes.size(); ++i) {
+    info.calls.push_back(
+        {text("interpreted ", plan.tail->nodes[i].op.label()), plan.tail->nodes[i].origin, ""});
+  }
+  for (const TensorMeta& state : std::span(plan.signature).last(body.states.size()))
+    info.state_bytes += state.nbytes().value();
+  return info;
+}
+
+void Session::set_profiling(bool on) { body_->is_profiling = on; }
+
+}  // namespace revenant

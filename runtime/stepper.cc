@@ -1,0 +1,319 @@
+#include "revenant/runtime/stepper.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "revenant/graph/interface.h"
+#include "revenant/runtime/calling.h"
+#include "revenant/runtime/flush_denormals.h"
+#include "revenant/tensor/dispatch.h"
+#include "revenant/tensor/functions/creation.h"
+#include "revenant/tensor/tensor_access.h"
+
+namespace revenant {
+namespace runtime {
+namespace {
+
+constexpr int64_t kLongest = int64_t{1} << 24;
+constexpr size_t kMostVariants = 32;
+constexpr int kMostFailedLengths = 4096;
+
+bool holds_values(const InputBuffer& buffer, const Shape& values) {
+  for (size_t i = 0; i < values.size(); ++i) {
+    int64_t value = 0;
+    if (buffer.dtype == kInt64) value = static_cast<const int64_t*>(buffer.data)[i];
+    if (buffer.dtype == kInt32) value = static_cast<const int32_t*>(buffer.data)[i];
+    if (buffer.dtype == kBool) value = static_cast<const uint8_t*>(buffer.data)[i] != 0 ? 1 : 0;
+    if (values[i] != value) return false;
+  }
+  return true;
+}
+
+bool overlap(const void* a, size_t a_bytes, const void* b, size_t b_bytes) {
+  const auto first = reinterpret_cast<uintptr_t>(a);
+  const auto second = reinterpret_cast<uintptr_t>(b);
+  return a_bytes > 0 && b_bytes > 0 && first < second + b_bytes && second < first + a_bytes;
+}
+
+void* first_byte(const Storage& storage) { return TensorAccess::body(storage).data; }
+
+}  // namespace
+
+Stepper::Stepper(plan::Planner& planner, const std::vector<InputSpec>& inputs,
+                 const Tensors& states)
+    : planner_(planner) {
+  const RealMode real;
+  const graph::Graph& graph = planner.graph();
+  read_specs(inputs);
+  const int64_t longest = symbol_ ? symbolic::upper_bound(*symbol_) : 0;
+  Tensors stand_ins;
+  for (const TensorMeta& input : inputs_)
+    stand_ins.push_back(empty(input.sizes, input.dtype, kMeta));
+  try_zero_states(graph, stand_ins, states, [&](const Tensors& sized) {
+    states_.clear();
+    for (const Tensor& state : sized)
+      states_.push_back(TensorMeta::dense(state.dtype(), state.sizes()));
+    add_variant(longest, longest);
+  });
+  if (symbol_) cover_shorter_lengths();
+  allocate();
+  set_length(longest);
+}
+
+void Stepper::read_specs(const std::vector<InputSpec>& specs) {
+  const graph::Graph& graph = planner_.graph();
+  if (!specs.empty() && specs.size() != graph.inputs.size()) {
+    refuse("prepare: expected ", graph.inputs.size(), " inputs (",
+           quote_all(graph::names_of(graph.inputs)), "), but got ", specs.size());
+  }
+  std::vector<symbolic::Symbol> symbols;
+  for (size_t i = 0; i < graph.inputs.size(); ++i) {
+    const graph::Value& declared = graph.value(graph.inputs[i].value);
+    if (graph.inputs[i].written != graph::kAbsent)
+      refuse("prepare: the program writes to input ", quote(graph.inputs[i].name),
+             ", which a step cannot. Use run().");
+    if (specs.empty() && !declared.sizes)
+      refuse("prepare: input ", quote(graph.inputs[i].name),
+             " declares no sizes, so they must be given");
+    Shape sizes = specs.empty() ? *declared.sizes : specs[i].sizes();
+    if (declared.sizes && declared.sizes->empty() && product(sizes).same_as(1)) sizes.clear();
+    const Tensor example = specs.empty() ? Tensor() : specs[i].example();
+    TensorMeta& input = inputs_.emplace_back(
+        TensorMeta::dense(example.defined() ? example.dtype() : declared.dtype, sizes));
+    if (example.defined() && !example.is_fake() && planner_.is_decisive(i, sizes))
+      input.values = values_of(example);
+    for (const Dim& size : sizes) symbolic::collect_symbols(size, symbols);
+  }
+  if (symbols.empty()) return;
+  const auto& [name, range] = symbols[0];
+  if (symbols.size() > 1)
+    refuse("prepare: only one size may vary, but ", quote(name), " and ", quote(symbols[1].name),
+           " do. Give the sizes.");
+  if (range.max > kLongest)
+    refuse("prepare: ", quote(name), " needs a maximum, of at most ", kLongest,
+           ", as in Dim(\"time\", {.max = 512})");
+  const Dim symbol(name, {std::max<int64_t>(range.min, 0), range.max, range.max});
+  symbol_ = symbol;
+  bindings_[name] = 0;
+  for (TensorMeta& input : inputs_) {
+    for (Dim& size : input.sizes)
+      size = symbolic::substitute(size, [&](const auto& /*same*/) { return symbol; });
+  }
+  const auto measured = std::ranges::find_if(inputs_, [&](const TensorMeta& input) {
+    const Dim unit = input.numel() / symbol;
+    return !unit.is_symbolic() && unit > 0;
+  });
+  if (measured == inputs_.end())
+    refuse("prepare: some input's element count must be a multiple of ", quote(name),
+           ", so that a step can tell it");
+  measured_input_ = static_cast<size_t>(measured - inputs_.begin());
+  measured_unit_ = (measured->numel() / symbol).value();
+}
+
+void Stepper::add_variant(int64_t lowest, int64_t highest) {
+  plan::Signature signature;
+  for (const Metas* metas : {&inputs_, &states_}) {
+    for (const TensorMeta& meta : *metas) {
+      Shape sizes;
+      for (const Dim& size : meta.sizes) {
+        sizes.push_back(symbolic::substitute(size, [&](const symbolic::Symbol& symbol) {
+          return lowest == highest ? Dim(highest) : Dim(symbol.name, {lowest, highest, highest});
+        }));
+      }
+      signature.emplace_back(TensorMeta::dense(meta.dtype, sizes)).values = meta.values;
+    }
+  }
+  std::shared_ptr<const plan::Plan> made = planner_.plan(signature);
+  if (made->tail) {
+    const graph::Node& node = made->tail->nodes[0];
+    fail(ErrorKind::kUnsupported, "prepare: the sizes that ",
+         node.origin.empty() ? text(node.op.label()) : printable(node.origin),
+         " gives depend on data, so a step would allocate. Use run(), or give an example of the "
+         "input that decides them.");
+  }
+  variants_.push_back({std::move(made), lowest, highest});
+}
+
+// One symbolic plan usually serves every length. Where its guards leave some out, the longest of
+// those gets a plan of its own, and so on.
+void Stepper::cover_shorter_lengths() {
+  const int64_t shortest = symbolic::lower_bound(symbol_.value());
+  int failures = 0;
+  for (int64_t length = variants_[0].highest - 1; length >= shortest; --length) {
+    if (variant_for(length) != nullptr || (failures >= kMostFailedLengths && length > 0)) continue;
+    try {
+      add_variant(length < 2 ? length : std::max<int64_t>(shortest, 1), length);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kArgument && error.kind() != ErrorKind::kGuard) throw;
+      ++failures;
+    }
+    if (variants_.size() > kMostVariants) {
+      fail(ErrorKind::kUnsupported, "prepare: this program needs more than ", kMostVariants,
+           " plans to take every ", printable(text(*symbol_)), ". Use fixed sizes, or run().");
+    }
+  }
+  // A convolution may have no window at length 0. If nothing comes out, nothing need be done.
+  const plan::Plan& last = *variants_.back().plan;
+  bindings_.begin()->second = 0;
+  skips_empty_steps_ =
+      shortest == 0 && variant_for(0) == nullptr &&
+      std::ranges::all_of(std::span(last.results).first(planner_.graph().outputs.size()),
+                          [&](const TensorMeta& output) {
+                            return symbolic::evaluate(output.numel(), bindings_) == 0;
+                          });
+}
+
+void Stepper::allocate() {
+  const graph::Graph& graph = planner_.graph();
+  size_t arena_bytes = 0;
+  for (const Variant& variant : variants_)
+    arena_bytes = std::max(arena_bytes, variant.plan->routine->arena_bytes);
+  const Storage arena = Storage::allocate(arena_bytes, graph.device);
+  // Touched now, so that no step meets a page fault.
+  if (graph.device == kCpu && arena_bytes > 0) std::memset(first_byte(arena), 0, arena_bytes);
+  for (Variant& variant : variants_)
+    variant.runner.emplace(*variant.plan->routine, planner_.options(), arena);
+  if (graph.device != kCpu) backend_ = backend_for(graph.device);
+  const auto add_staging = [&](const auto& pick, Device device) {
+    int64_t bytes = 0;
+    for (const Variant& variant : variants_)
+      bytes = std::max(bytes, symbolic::upper_bound(pick(*variant.plan).nbytes()));
+    staging_.push_back(Storage::allocate(static_cast<size_t>(bytes), device));
+  };
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    add_staging([&](const plan::Plan& plan) { return plan.signature[i]; },
+                planner_.is_on_host(i) ? kCpu : graph.device);
+  }
+  for (size_t i = 0; backend_ && i < graph.outputs.size(); ++i)
+    add_staging([&](const plan::Plan& plan) { return plan.results[i]; }, graph.device);
+  input_counts_.resize(inputs_.size());
+  output_counts_.resize(graph.outputs.size());
+  output_sizes_.resize(graph.outputs.size());
+  for (Ints& sizes : output_sizes_) sizes.reserve(kMaxRank);
+}
+
+Stepper::Variant* Stepper::variant_for(int64_t length) {
+  if (symbol_) bindings_.begin()->second = length;
+  const auto found = std::ranges::find_if(variants_, [&](const Variant& variant) {
+    return length >= variant.lowest && length <= variant.highest &&
+           std::ranges::all_of(variant.plan->guards, [&](const symbolic::Guard& guard) {
+             return symbolic::holds(guard, bindings_).value_or(false);
+           });
+  });
+  return found == variants_.end() ? nullptr : &*found;
+}
+
+Status Stepper::set_length(int64_t length) {
+  if (length == length_) return Status::kOk;
+  Variant* variant = variant_for(length);
+  if (variant == nullptr && (length != 0 || !skips_empty_steps_)) return Status::kBadSize;
+  current_ = variant != nullptr ? variant : &variants_.back();
+  if (variant != nullptr) variant->runner.value().resize(bindings_);
+  const auto measure = [&](const Dim& size) { return symbolic::evaluate(size, bindings_).value(); };
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    input_counts_[i] = 1;
+    for (const Dim& size : inputs_[i].sizes) input_counts_[i] *= static_cast<size_t>(measure(size));
+  }
+  for (size_t i = 0; i < output_sizes_.size(); ++i) {
+    output_sizes_[i].clear();
+    output_counts_[i] = 1;
+    for (const Dim& size : plan().results[i].sizes)
+      output_counts_[i] *= static_cast<size_t>(output_sizes_[i].emplace_back(measure(size)));
+  }
+  length_ = length;
+  return Status::kOk;
+}
+
+Status Stepper::accept(std::span<const InputBuffer> inputs,
+                       std::span<const OutputBuffer> outputs) noexcept {
+  if (inputs.size() != inputs_.size() || outputs.size() != output_counts_.size())
+    return Status::kBadBuffers;
+  try {
+    const Status sized = set_length(
+        symbol_ ? static_cast<int64_t>(inputs[measured_input_].count) / measured_unit_ : 0);
+    if (sized != Status::kOk) return sized;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (inputs[i].dtype != inputs_[i].dtype || (inputs[i].data == nullptr && inputs[i].count > 0))
+        return Status::kBadBuffers;
+      if (inputs[i].count != input_counts_[i]) return Status::kBadSize;
+      if (const std::optional<Shape>& fixed = inputs_[i].values;
+          fixed && !holds_values(inputs[i], *fixed))
+        return Status::kBadValue;
+    }
+  } catch (const std::exception&) {
+    length_ = -1;
+    return Status::kBadSize;
+  }
+  const auto bytes = [&](size_t i) { return output_counts_[i] * element_size(outputs[i].dtype); };
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i].dtype != plan().results[i].dtype || outputs[i].count < output_counts_[i] ||
+        (outputs[i].data == nullptr && bytes(i) > 0))
+      return Status::kBadBuffers;
+    for (size_t other = 0; other < i; ++other) {
+      if (overlap(outputs[i].data, bytes(i), outputs[other].data, bytes(other)))
+        return Status::kBadBuffers;
+    }
+  }
+  return Status::kOk;
+}
+
+void Stepper::run_or_throw(std::span<const InputBuffer> inputs,
+                           std::span<const OutputBuffer> outputs, bool is_profiling) {
+  plan::Runner& runner = current_->runner.value();
+  const std::span<void*> output_slots = runner.slots().subspan(inputs.size() + states_.size());
+  const Device device = planner_.graph().device;
+  const auto output_bytes = [&](size_t i) {
+    return output_counts_[i] * element_size(outputs[i].dtype);
+  };
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const size_t bytes = inputs[i].count * element_size(inputs[i].dtype);
+    void*& slot = runner.slots()[i] = const_cast<void*>(inputs[i].data);
+    if (backend_ && !planner_.is_on_host(i)) {
+      backend_->upload(slot = first_byte(staging_[i]), inputs[i].data, bytes, device);
+      continue;
+    }
+    // Audio hosts often process in place.
+    for (size_t j = 0; j < outputs.size(); ++j) {
+      if (overlap(slot, bytes, outputs[j].data, output_bytes(j)))
+        slot = std::memcpy(first_byte(staging_[i]), slot, bytes);
+    }
+  }
+  for (size_t i = 0; i < outputs.size(); ++i)
+    output_slots[i] = backend_ ? first_byte(staging_[inputs.size() + i]) : outputs[i].data;
+  const FlushDenormals flush;
+  runner.run(is_profiling);
+  for (size_t i = 0; backend_ && i < outputs.size(); ++i)
+    backend_->download(outputs[i].data, output_slots[i], output_bytes(i), device);
+}
+
+Status Stepper::run(std::span<const InputBuffer> inputs, std::span<const OutputBuffer> outputs,
+                    std::span<void* const> states, std::span<void* const> next_states,
+                    bool is_profiling) noexcept {
+  try {
+    const std::span<void*> slots = current_->runner.value().slots();
+    std::ranges::copy(states, slots.subspan(inputs.size()).begin());
+    std::ranges::copy(next_states, slots.last(next_states.size()).begin());
+    run_or_throw(inputs, outputs, is_profiling);
+    return Status::kOk;
+  } catch (const Error& error) {
+    return error.kind() == ErrorKind::kArgument ? Status::kBadValue : Status::kFailed;
+  } catch (const std::exception&) {
+    return Status::kFailed;
+  }
+}
+
+}  // namespace runtime
+
+std::string_view to_string(Status status) {
+  constexpr std::array<std::string_view, 7> kMeanings = {
+      "ok",
+      "prepare() has not been called",
+      "the number, dtype or capacity of the buffers is wrong, or two outputs overlap",
+      "the inputs' sizes were not prepared for",
+      "an input has a value that cannot be used",
+      "a stream is not open, or is listed twice",
+      "the device failed, or memory or a budget ran out"};
+  return kMeanings[static_cast<size_t>(status)];
+}
+
+}  // namespace revenant

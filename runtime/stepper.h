@@ -1,0 +1,83 @@
+// Real-time steps at every size that was prepared for. Sessions and stream pools share this.
+// Internal.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "revenant/runtime/plan/plan.h"
+#include "revenant/runtime/plan/runner.h"
+#include "revenant/runtime/session.h"
+
+namespace revenant::runtime {
+
+class Stepper {
+ public:
+  // Plans for the inputs, and for `states`, which may be fake or, if they start as zeros,
+  // undefined. Keeps a reference to the planner.
+  Stepper(plan::Planner& planner, const std::vector<InputSpec>& inputs, const Tensors& states);
+
+  // The sizes that the states must have. They may hold the symbol.
+  const Metas& states() const { return states_; }
+  // The size that may vary, with its largest value as its example.
+  const std::optional<Dim>& symbol() const { return symbol_; }
+  // The outputs and next states, at the largest sizes.
+  const Metas& largest_results() const { return variants_.front().plan->results; }
+
+  // Checks the buffers, and sets the sizes from them.
+  Status accept(std::span<const InputBuffer> inputs,
+                std::span<const OutputBuffer> outputs) noexcept;
+  // The value of the symbol that accept() found.
+  int64_t length() const { return length_; }
+  // Whether the accepted step is empty, and must not be run.
+  bool is_skipped() const { return length_ == 0 && skips_empty_steps_; }
+  std::span<const int64_t> output_sizes(size_t output) const { return output_sizes_[output]; }
+  // After accept(). Writes the next states, which are dense and on the device, like the states.
+  Status run(std::span<const InputBuffer> inputs, std::span<const OutputBuffer> outputs,
+             std::span<void* const> states, std::span<void* const> next_states,
+             bool is_profiling) noexcept;
+
+  const plan::Plan& plan() const { return *current_->plan; }
+  const plan::Runner& runner() const { return current_->runner.value(); }
+
+ private:
+  // A plan for the lengths from `lowest` to `highest` that meet its guards.
+  struct Variant {
+    std::shared_ptr<const plan::Plan> plan;
+    int64_t lowest = 0;
+    int64_t highest = 0;
+    std::optional<plan::Runner> runner = std::nullopt;
+  };
+
+  void read_specs(const std::vector<InputSpec>& specs);
+  void add_variant(int64_t lowest, int64_t highest);
+  void cover_shorter_lengths();
+  void allocate();
+  Variant* variant_for(int64_t length);
+  Status set_length(int64_t length);
+  void run_or_throw(std::span<const InputBuffer> inputs, std::span<const OutputBuffer> outputs,
+                    bool is_profiling);
+
+  plan::Planner& planner_;
+  Metas inputs_;
+  Metas states_;
+  std::optional<Dim> symbol_;
+  symbolic::Bindings bindings_;
+  size_t measured_input_ =
+      0;  // Its buffer holds `measured_unit_` elements for each unit of length.
+  int64_t measured_unit_ = 1;
+  std::vector<Variant> variants_;
+  Variant* current_ = nullptr;
+  bool skips_empty_steps_ = false;
+  int64_t length_ = -1;
+  std::vector<size_t> input_counts_;
+  std::vector<size_t> output_counts_;
+  std::vector<Ints> output_sizes_;
+  // For each input and output: where it goes on a device, or when the caller's buffers overlap.
+  std::vector<Storage> staging_;
+  std::shared_ptr<Backend> backend_;
+};
+
+}  // namespace revenant::runtime

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "revenant/runtime/session.h"
+
+namespace revenant {
+
+// Names an open stream. It is never given out again.
+enum class StreamId : uint64_t {};
+
+// Many streams through one model on the CPU, of which any can step together. An idle stream costs
+// only its state. One thread at a time; for more threads, give each a pool on the same Model.
+class StreamPool {
+ public:
+  // A symbol in `inputs`, such as Dim("batch", {.max = 64}), marks the batch axis and the most
+  // streams in one step; an input without it is common to all. The states' and outputs' batch axes
+  // are inferred. Throws if the model mixes the rows of a batch.
+  //
+  // A model whose batch is fixed takes no symbol. Its streams then run one after another, and every
+  // buffer holds theirs end to end.
+  StreamPool(Model model, const std::vector<InputSpec>& inputs);
+  ~StreamPool();
+  StreamPool(StreamPool&&) noexcept;
+  StreamPool& operator=(StreamPool&&) noexcept;
+
+  // A new stream, in the initial state. May allocate.
+  StreamId open();
+  void close(StreamId stream);
+  // The number of open streams.
+  size_t size() const;
+  // The most streams that one step takes.
+  size_t max_batch() const;
+  // What each open stream costs.
+  size_t bytes_per_stream() const;
+
+  // Steps the streams as one batch, in this order. Real-time, like Session::step; if it is refused,
+  // no stream's state changes.
+  [[nodiscard]] Status step(std::span<const StreamId> streams, BufferList<InputBuffer> inputs,
+                            BufferList<OutputBuffer> outputs) noexcept;
+  // Returns one stream to the initial state.
+  Status reset(StreamId stream) noexcept;
+
+  // Whether the stream's state is free of NaN and infinity. One that is not needs a reset.
+  bool is_finite(StreamId stream) const;
+  // A copy of the stream's state, with a batch of 1; a Session takes it too.
+  NamedTensors state(StreamId stream) const;
+  void set_state(StreamId stream, const NamedTensors& state);
+
+ private:
+  struct Body;
+  std::unique_ptr<Body> body_;
+};
+
+}  // namespace revenant
