@@ -1,1 +1,1 @@
-exports_files(["onnx.md"])
+exports_files(glob(["*.md"]))

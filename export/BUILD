@@ -27,3 +27,21 @@ revenant_library(
         "@abseil-cpp//absl/cleanup",
     ],
 )
+
+# Saves and loads .rvn files.
+revenant_library(
+    name = "rvn",
+    srcs = glob(["rvn*.cc"]),
+    hdrs = glob(["rvn*.h"]),
+    visibility = ["//visibility:public"],
+    deps = [
+        "//graph",
+        "//tensor",
+        "//weights:file_io",
+        "//weights:identify",
+        "//weights:json",
+        "//weights:safetensors",
+        "//weights:tensor_io",
+        "@abseil-cpp//absl/crc:crc32c",
+    ],
+)

@@ -15,10 +15,12 @@ struct SaveOptions {
 };
 
 // Writes `program`. Atomic, and the same program always gives the same bytes.
-void save(const Program& program, const std::filesystem::path& path, const SaveOptions& options = {});
+void save(const Program& program, const std::filesystem::path& path,
+          const SaveOptions& options = {});
 
 struct LoadOptions {
-  // If false, the weights are fake, and their bytes are neither read nor checked.
+  // If false, the weights are fake, and their bytes are neither read nor checked. Constants and
+  // short lists of integers, which may decide shapes, keep their values.
   bool weights = true;
 };
 
