@@ -13,3 +13,16 @@ revenant_library(
     visibility = ["//visibility:public"],
     deps = ["//tensor"],
 )
+
+# Loads a weight file into a module.
+revenant_library(
+    name = "load",
+    srcs = ["load.cc"],
+    hdrs = ["load.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":nn",
+        "//weights",
+        "//weights:file_io",
+    ],
+)
