@@ -1,0 +1,44 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("//bazel:rules.bzl", "revenant_library")
+
+cc_binary(
+    name = "revenant",
+    srcs = ["main.cc"],
+    # Parsing takes no time, and CLI11 compiles three times as fast unoptimised.
+    copts = [
+        "-O0",
+        "-U_FORTIFY_SOURCE",
+        "-fvisibility=hidden",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":commands",
+        "//tensor",
+        "@cli11",
+    ],
+)
+
+revenant_library(
+    name = "commands",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["main.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    deps = [
+        "//export:rvn",
+        "//export:trace",
+        "//export/onnx",
+        "//fake",
+        "//graph",
+        "//nn",
+        "//runtime",
+        "//tensor",
+        "//tensor:thread_pool",
+        "//weights",
+        "//weights:file_io",
+        "//weights:identify",
+        "//weights:json",
+        "//weights:safetensors",
+    ],
+)

@@ -1,0 +1,7 @@
+#include "revenant/cli/device.h"
+
+namespace revenant::cli {
+
+Device open_device(const std::string& name) { return parse_device(name); }
+
+}  // namespace revenant::cli

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+
+#include "revenant/cli/commands.h"
+#include "revenant/cli/feed.h"
+#include "revenant/runtime/session.h"
+#include "revenant/tensor/thread_pool.h"
+
+namespace revenant::cli {
+
+// A session at the feed's starting state, with the threads that it runs on.
+struct Engine {
+  Engine(const Feed& feed, const EngineOptions& options)
+      : pool(options.threads > 1 ? std::make_unique<ThreadPool>(options.threads) : nullptr),
+        session(
+            Model(feed.program(),
+                  {.precision = options.precision, .pool = pool.get(), .budget = options.budget})) {
+    if (!feed.state().empty()) session.set_state(feed.state());
+  }
+
+  std::unique_ptr<ThreadPool> pool;
+  Session session;
+};
+
+}  // namespace revenant::cli

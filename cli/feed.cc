@@ -1,0 +1,225 @@
+#include "revenant/cli/feed.h"
+
+#include <algorithm>
+#include <map>
+
+#include "revenant/cli/terminal.h"
+#include "revenant/graph/interface.h"
+#include "revenant/tensor/functions.h"
+#include "revenant/weights/file_io.h"
+#include "revenant/weights/tensor_file.h"
+
+namespace revenant::cli {
+namespace {
+
+// The tensors of all inputs files, each read when it is taken.
+class Given {
+ public:
+  explicit Given(const std::vector<std::string>& paths) : files_(paths.begin(), paths.end()) {
+    for (const TensorFile& file : files_) {
+      for (const auto& [name, tensor] : file.tensors()) add(name, file);
+      for (const auto& [name, reason] : file.unusable()) add(name, file);
+    }
+  }
+
+  // Undefined if no file has it.
+  Tensor take(const std::string& name) {
+    const auto found = left_.find(name);
+    if (found == left_.end()) return {};
+    Tensor tensor = found->second->read(name);
+    left_.erase(found);
+    return tensor;
+  }
+
+  std::vector<std::string> left() const {
+    std::vector<std::string> names;
+    for (const auto& [name, file] : left_) names.push_back(name);
+    return names;
+  }
+
+  // A .npy file cannot name its tensor.
+  bool is_one_bare_array() const {
+    return left_.size() == 1 && files_.size() == 1 && files_[0].format() == "NumPy array";
+  }
+
+ private:
+  void add(const std::string& name, const TensorFile& file) {
+    if (!left_.emplace(name, &file).second) refuse("two inputs files hold ", quote(name));
+  }
+
+  std::vector<TensorFile> files_;
+  std::map<std::string, const TensorFile*> left_;
+};
+
+Program with_overrides(const Program& program, Given& given) {
+  NamedTensors overrides;
+  for (const graph::Weight& weight : program.graph().weights) {
+    if (weight.kind != graph::Weight::Kind::kDefaultInput) continue;
+    for (const std::string& name : weight.names) {
+      if (Tensor value = given.take(name); value.defined())
+        overrides.emplace_back(name, std::move(value));
+    }
+  }
+  return overrides.empty() ? program : program.with_weights(overrides, false);
+}
+
+std::string describe(const TensorInfo& info) {
+  return text(quote(info.name), " (", info.dtype, info.sizes ? printable(text(*info.sizes)) : "",
+              ")");
+}
+
+// Each symbol takes its example, or else the size nearest to 1.
+Shape typical_sizes(const TensorInfo& info) {
+  if (!info.sizes)
+    refuse("the shape of input ", quote(info.name), " is unknown. Give --shape or --inputs.");
+  Shape sizes;
+  for (const Dim& size : *info.sizes) {
+    sizes.push_back(symbolic::substitute(size, [](const symbolic::Symbol& symbol) {
+      const DimRange& range = symbol.range;
+      return Dim(range.example.value_or(std::clamp<int64_t>(1, range.min, range.max)));
+    }));
+  }
+  return sizes;
+}
+
+}  // namespace
+
+Program with_states(Program program, const Pairs& states) {
+  for (const auto& [output, input] : states) {
+    const auto is_this = [&](const graph::State& state) {
+      return state.next_name == output && state.name == input;
+    };
+    if (std::ranges::any_of(program.graph().states, is_this)) continue;
+    try {
+      program = program.with_state(output, input);
+    } catch (const Error& error) {
+      rethrow_in(printable(text("--state ", output, '=', input)), error);
+    }
+  }
+  return program;
+}
+
+Feed::Feed(const Program& program, const FeedOptions& options, Device device)
+    : program_(with_states(program, options.states).to(device)) {
+  if (!options.sizes.empty()) program_ = program_.with_sizes(options.sizes);
+  inputs_.resize(program_.graph().inputs.size());
+  for (const std::string& name : options.streams) {
+    try {
+      inputs_[graph::index_of(program_.graph().inputs, "input", name)].is_streamed =
+          !options.inputs.empty();
+    } catch (const Error& error) {
+      rethrow_in(printable("--stream " + name), error);
+    }
+  }
+  if (options.inputs.empty()) {
+    make_up();
+  } else {
+    take_given(options);
+  }
+  count_steps();
+}
+
+void Feed::take_given(const FeedOptions& options) {
+  Given given(options.inputs);
+  program_ = with_overrides(program_, given);
+  std::vector<std::string> known;
+  for (const TensorInfo& info : program_.states()) {
+    known.push_back(info.name);
+    if (const Tensor value = given.take(info.name); value.defined())
+      state_.emplace_back(info.name, value.to(info.device));
+  }
+  const std::vector<TensorInfo> infos = program_.inputs();
+  const bool is_unnamed = infos.size() == 1 && given.is_one_bare_array();
+  std::string missing;
+  for (size_t i = 0; i < infos.size(); ++i) {
+    known.push_back(infos[i].name);
+    const Tensor value = given.take(is_unnamed ? given.left()[0] : infos[i].name);
+    if (value.defined()) {
+      inputs_[i].values = value.contiguous().to(infos[i].device);
+    } else {
+      missing += text(missing.empty() ? "" : ", ", describe(infos[i]));
+    }
+  }
+  const std::vector<std::string> left = given.left();
+  if (!missing.empty()) {
+    refuse(printable(options.inputs.back()), ": missing input ", missing, ".",
+           left.empty()
+               ? ""
+               : text(" The file has ", quote_all(left), ", which the model does not take."));
+  }
+  if (!left.empty()) {
+    note(text("the model has no input ", quote_all(left), "; ignored.",
+              did_you_mean(left[0], known)));
+  }
+}
+
+void Feed::make_up() {
+  is_made_up_ = true;
+  Generator generator;
+  const std::vector<TensorInfo> infos = program_.inputs();
+  for (size_t i = 0; i < infos.size(); ++i) {
+    const Shape sizes = typical_sizes(infos[i]);
+    const bool is_random = is_floating_point(infos[i].dtype);
+    if (!is_random)
+      note(text("input ", describe(infos[i]),
+                " is set to ones. Give --inputs if its value matters."));
+    inputs_[i].values = (is_random ? generator.uniform(sizes, -1, 1) : ones(sizes))
+                            .to(infos[i].dtype)
+                            .to(infos[i].device);
+  }
+}
+
+void Feed::count_steps() {
+  const std::vector<graph::Input>& ports = program_.graph().inputs;
+  std::string first;
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (!inputs_[i].is_streamed) continue;
+    const Tensor& values = inputs_[i].values;
+    if (values.dim() == 0 || values.size(0) == 0) {
+      refuse("streamed input ", quote(ports[i].name), " has no steps: its shape is ",
+             values.sizes());
+    }
+    if (is_streamed_ && values.size(0) != steps_) {
+      refuse("streamed input ", quote(ports[i].name), " has ", values.size(0), " steps, but ",
+             quote(first), " has ", steps_);
+    }
+    is_streamed_ = true;
+    steps_ = values.size(0).value();
+    first = ports[i].name;
+  }
+}
+
+Tensors Feed::inputs(int64_t step) const {
+  Tensors tensors;
+  tensors.reserve(inputs_.size());
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    const Tensor values =
+        inputs_[i].is_streamed ? select(inputs_[i].values, 0, step) : inputs_[i].values;
+    // A program may write to an input, which must be the same again at the next step.
+    tensors.push_back(program_.graph().inputs[i].written == graph::kAbsent ? values
+                                                                           : values.clone());
+  }
+  return tensors;
+}
+
+std::string Feed::describe_inputs() const {
+  const Tensors tensors = inputs(0);
+  std::string described;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    described += text(i == 0 ? "" : ", ", printable(program_.graph().inputs[i].name), ' ',
+                      tensors[i].dtype(), tensors[i].sizes());
+  }
+  return described.empty() ? "no inputs" : described;
+}
+
+void Feed::explaining(const std::function<void()>& run) const {
+  try {
+    run();
+  } catch (const Error& error) {
+    if (!is_made_up_) throw;
+    fail(error.kind(), error.what(), "\nThe inputs were made up: ", describe_inputs(),
+         ". Give --shape or --inputs.");
+  }
+}
+
+}  // namespace revenant::cli

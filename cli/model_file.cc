@@ -1,0 +1,48 @@
+#include "revenant/cli/model_file.h"
+
+#include "revenant/export/onnx/onnx.h"
+#include "revenant/export/rvn.h"
+#include "revenant/export/rvn_format.h"
+#include "revenant/weights/identify.h"
+#include "revenant/weights/safetensors.h"
+
+namespace revenant::cli {
+
+bool is_model(const std::string& path) {
+  return in_file(path, [&] {
+    const InputFile file(path);
+    const FileKind kind = identify(file);
+    if (kind != FileKind::kSafetensors) return kind == FileKind::kOnnx;
+    return safetensors::read_header(file).metadata.contains(rvn::kVersionKey);
+  });
+}
+
+Program load_model(const std::string& path, bool weights) {
+  const FileKind kind = in_file(path, [&] { return identify(InputFile(path)); });
+  if (kind == FileKind::kSafetensors) return load(path, {.weights = weights});
+  // Protobuf has no signature, so anything unknown may be ONNX.
+  if (kind == FileKind::kOnnx || kind == FileKind::kUnknown) {
+    return load_onnx(path, {.fake_weights = !weights});
+  }
+  bad_format(printable(path),
+             ": it is a file of tensors or an archive, not a .rvn or ONNX model. "
+             "`revenant export` makes a model of recurrent weights.");
+}
+
+bool names_model(const std::string& path) {
+  return extension_of(path) == ".rvn" || extension_of(path) == ".onnx";
+}
+
+void save_model(const Program& program, const std::string& path) {
+  if (!names_model(path)) {
+    refuse(printable(path), ": a model is written to a .rvn or .onnx file, but the extension is ",
+           quote(extension_of(path)));
+  }
+  if (extension_of(path) == ".rvn") {
+    save(program, path);
+  } else {
+    save_onnx(program, path);
+  }
+}
+
+}  // namespace revenant::cli

@@ -1,0 +1,22 @@
+// Model files of either format.
+#pragma once
+
+#include <string>
+
+#include "revenant/graph/program.h"
+
+namespace revenant::cli {
+
+// Whether the file's content is that of a .rvn or ONNX model.
+bool is_model(const std::string& path);
+
+// Without `weights`, large ones are fake and unread.
+Program load_model(const std::string& path, bool weights = true);
+
+// Whether the extension is .rvn or .onnx.
+bool names_model(const std::string& path);
+
+// Writes the format that the extension names.
+void save_model(const Program& program, const std::string& path);
+
+}  // namespace revenant::cli
