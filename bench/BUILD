@@ -1,0 +1,44 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("//bazel:rules.bzl", "revenant_library")
+
+package(default_visibility = ["//bench:__subpackages__"])
+
+cc_binary(
+    name = "rnn",
+    srcs = ["rnn.cc"],
+    args = ["--benchmark_counters_tabular"],
+    deps = [
+        ":rnn_model",
+        ":rnn_peak",
+        "@google_benchmark//:benchmark",
+    ],
+)
+
+revenant_library(
+    name = "rnn_problem",
+    srcs = ["rnn_problem.cc"],
+    hdrs = ["rnn_problem.h"],
+)
+
+revenant_library(
+    name = "rnn_model",
+    srcs = ["rnn_model.cc"],
+    hdrs = ["rnn_model.h"],
+    deps = [
+        ":rnn_problem",
+        "//export:trace",
+        "//nn",
+        "//runtime",
+        "//tensor",
+    ],
+)
+
+revenant_library(
+    name = "rnn_peak",
+    srcs = ["rnn_peak.cc"],
+    hdrs = ["rnn_peak.h"],
+    deps = [
+        "//tensor/cpu/simd",
+        "@highway//:hwy",
+    ],
+)
