@@ -72,8 +72,8 @@ int64_t choose_chunk_rows(const StackShape& shape, int64_t block_rows) {
 // Multiples of twelve vectors divide into whole tiles of any height.
 int64_t choose_slab_units(const StackShape& shape, const GateLayout& layout) {
   const int64_t units = round_up(std::max(shape.hidden, shape.out), layout.lanes);
-  const int64_t vectors = layout.interleaved ? 24 : 48;
-  const int64_t slab = vectors / shape.gates * layout.lanes;
+  constexpr int64_t kVectors = 24;
+  const int64_t slab = kVectors / shape.gates * layout.lanes;
   return units <= slab + slab / 2 ? std::max(units, layout.lanes) : slab;
 }
 
