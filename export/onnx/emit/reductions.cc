@@ -43,11 +43,8 @@ Names emit(const ops::Softmax& op, const NodeWriter& in) {
 }
 
 Names emit(const ops::TopK& op, const NodeWriter& in) {
-  const DType dtype = sortable(in.dtype(0));
-  Names results = in.out.add_many("TopK", {in.operand_as(0, dtype), in.list(1)},
-                                  {{"axis", op.axis}, flag("largest", op.largest)}, 2);
-  results[0] = in.out.cast(results[0], dtype, in.dtype(0));
-  return results;
+  return in.out.add_many("TopK", {in.operand(0), in.list(1)},
+                         {{"axis", op.axis}, flag("largest", op.largest)}, 2);
 }
 
 }  // namespace revenant::onnx

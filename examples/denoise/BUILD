@@ -1,0 +1,14 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+
+cc_binary(
+    name = "denoise",
+    srcs = ["denoise.cc"],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        "//export/onnx",
+        "//runtime",
+        "//tensor",
+        "@fftw//:fftwf",
+        "@libsndfile",
+    ],
+)

@@ -1,0 +1,81 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("//bazel:rules.bzl", "revenant_library", "revenant_test")
+
+revenant_library(
+    name = "support",
+    testonly = True,
+    srcs = [
+        "parse.cc",
+        "support.cc",
+    ],
+    hdrs = ["support.h"],
+    copts = [
+        "-O0",
+        "-U_FORTIFY_SOURCE",
+    ],
+    deps = [
+        "//export/onnx",
+        "//export/onnx:emit",
+        "//runtime",
+        "@googletest//:gtest",
+        "@onnx",
+    ],
+)
+
+revenant_library(
+    name = "traced_cases",
+    testonly = True,
+    srcs = [
+        "function_cases.cc",
+        "recurrent_cases.cc",
+    ],
+    hdrs = ["traced_cases.h"],
+    copts = [
+        "-O0",
+        "-U_FORTIFY_SOURCE",
+    ],
+    deps = [
+        "//export:trace",
+        "//fake",
+        "//nn",
+    ],
+)
+
+revenant_test(
+    name = "onnx_test",
+    srcs = [
+        "loading_test.cc",
+        "operators_test.cc",
+        "saving_test.cc",
+    ],
+    data = ["//docs:onnx.md"],
+    deps = [
+        ":support",
+        ":traced_cases",
+        "//export/onnx:file",
+        "//export/onnx:import",
+    ],
+)
+
+revenant_test(
+    name = "examples_test",
+    data = [
+        "//examples/denoise",
+        "//examples/vad",
+    ],
+    deps = [
+        ":support",
+        "@libsndfile",
+    ],
+)
+
+cc_binary(
+    name = "write_exports",
+    testonly = True,
+    srcs = ["write_exports.cc"],
+    deps = [
+        ":traced_cases",
+        "//export/onnx",
+        "//weights",
+    ],
+)
