@@ -1,0 +1,12 @@
+load("//bazel:rules.bzl", "revenant_test")
+
+revenant_test(
+    name = "runtime_test",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        "//export:trace",
+        "//nn",
+        "//runtime",
+        "//tests/support",
+    ],
+)

@@ -1,0 +1,28 @@
+load("//bazel:rules.bzl", "revenant_library")
+
+package(
+    default_testonly = True,
+    default_visibility = ["//tests:__subpackages__"],
+)
+
+revenant_library(
+    name = "support",
+    srcs = [
+        "checks.cc",
+        "random_module.cc",
+    ],
+    hdrs = [
+        "checks.h",
+        "random_module.h",
+    ],
+    copts = [
+        "-O0",
+        "-U_FORTIFY_SOURCE",
+    ],
+    deps = [
+        "//export:trace",
+        "//nn",
+        "//tensor",
+        "@googletest//:gtest",
+    ],
+)
