@@ -42,3 +42,14 @@ revenant_library(
         "@highway//:hwy",
     ],
 )
+
+cc_binary(
+    name = "memory",
+    srcs = ["memory.cc"],
+    deps = [
+        "//export:trace",
+        "//fake",
+        "//nn",
+        "//runtime",
+    ],
+)

@@ -1,1 +1,22 @@
-exports_files(glob(["*.md"]))
+load(":examples.bzl", "page_test")
+
+_LIBRARIES = [
+    "//export:rvn",
+    "//export:trace",
+    "//fake",
+    "//nn",
+    "//runtime",
+    "//weights",
+]
+
+page_test(
+    name = "export_test",
+    page = "export.md",
+    deps = _LIBRARIES,
+)
+
+page_test(
+    name = "streaming_test",
+    page = "streaming.md",
+    deps = _LIBRARIES,
+)

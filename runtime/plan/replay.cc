@@ -4,6 +4,7 @@
 
 #include "revenant/runtime/plan/regular_indices.h"
 #include "revenant/runtime/plan/routine.h"
+#include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/eager.h"
 #include "revenant/tensor/ops/list.h"
 #include "revenant/tensor/tensor_access.h"
@@ -28,11 +29,21 @@ std::string spelled(const Op& op) {
 }
 
 // Exporters often repeat a small op a few nodes later.
-const Call* find_repeat(const std::vector<Call>& calls, const Call& call) {
+const Call* find_repeat(const Draft& draft, const Call& call) {
   constexpr size_t kLookBack = 8;
+  const std::vector<Call>& calls = draft.calls;
+  const auto is_same = [&](const Ref& a, const Ref& b) {
+    if (a.same_as(b)) return true;
+    const Tensor first = draft.constant(a);
+    const Tensor second = draft.constant(b);
+    if (!first.defined() || !second.defined() || !a.meta.same_layout(b.meta)) return false;
+    return first.is_same(second) ||
+           (a.meta.dtype == kInt64 && a.meta.numel() <= kMaxRank && first.device() == kCpu &&
+            same_shape(values_of(first), values_of(second)));
+  };
   for (const Call& earlier : std::span(calls).last(std::min(calls.size(), kLookBack))) {
     if (earlier.kind == CallKind::kKernel && &earlier.op.type() == &call.op.type() &&
-        std::ranges::equal(earlier.operands, call.operands, &Ref::same_as) &&
+        std::ranges::equal(earlier.operands, call.operands, is_same) &&
         spelled(earlier.op) == spelled(call.op)) {
       return &earlier;
     }
@@ -212,7 +223,7 @@ void Replay::add_kernel(const Node& node, const std::vector<Fact>& results) {
     call.op = ops::Binary{ops::Binary::Kind::kMul};
     call.operands[1] = call.operands[0];
   }
-  const Call* repeat = find_repeat(draft_.calls, call);
+  const Call* repeat = find_repeat(draft_, call);
   for (size_t i = 0; i < results.size(); ++i) {
     call.results.push_back(repeat != nullptr
                                ? repeat->results[i]

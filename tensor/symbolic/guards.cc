@@ -23,8 +23,11 @@ std::optional<bool> holds_for_example(const Guard& guard) {
 }
 
 Guard negated(const Guard& guard) {
-  if (guard.relation == Relation::kAtLeast)
-    return {guard.right - 1, Relation::kAtLeast, guard.left};
+  if (guard.relation == Relation::kAtLeast) {
+    // The 1 goes to the side that is a number, which reads best.
+    return guard.left.is_symbolic() ? Guard{guard.right - 1, Relation::kAtLeast, guard.left}
+                                    : Guard{guard.right, Relation::kAtLeast, guard.left + 1};
+  }
   const bool is_equal = guard.relation == Relation::kEqual;
   return {guard.left, is_equal ? Relation::kNotEqual : Relation::kEqual, guard.right};
 }

@@ -10,3 +10,14 @@ revenant_test(
         "//tests/support",
     ],
 )
+
+revenant_test(
+    name = "allocation",
+    deps = [
+        "//export:trace",
+        "//export/onnx",
+        "//nn",
+        "//runtime",
+        "//tests/support",
+    ],
+)

@@ -117,7 +117,8 @@ TEST(Plan, ConstantsFoldAndEpiloguesFuse) {
 TEST(Plan, SpelledOutCellsAndNormsFuse) {
   const auto cell = [](auto x) {
     const Tensors gates = chunk(x, 3, 1);
-    return sigmoid(gates[0]) * tanh(gates[1]) + gates[2];
+    const Tensor opened = sigmoid(gates[0]);
+    return opened * tanh(gates[1]) + gates[2];
   };
   EXPECT_EQ(calls_of(cell, {2, 24}), "fused sigmoid+tanh+mul+add");
   const Tensor gain = randn({8});

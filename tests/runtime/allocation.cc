@@ -1,0 +1,125 @@
+// Counts every heap allocation in the process, so it is a test binary of its own.
+#include <array>
+#include <atomic>
+#include <cstdlib>
+
+#include "revenant/export/control_flow.h"
+#include "revenant/export/onnx/onnx.h"
+#include "revenant/export/trace.h"
+#include "revenant/nn/nn.h"
+#include "revenant/runtime/stream_pool.h"
+#include "revenant/tests/support/checks.h"
+#include "revenant/tests/support/random_module.h"
+
+namespace {
+std::atomic<int64_t> allocation_count = 0;
+}
+
+#if defined(__GLIBC__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+constexpr bool kCanCount = true;
+
+extern "C" {
+void* __libc_malloc(size_t size);
+void* __libc_calloc(size_t count, size_t size);
+void* __libc_memalign(size_t alignment, size_t size);
+
+void* malloc(size_t size) { return ++allocation_count, __libc_malloc(size); }
+void* calloc(size_t count, size_t size) { return ++allocation_count, __libc_calloc(count, size); }
+void* aligned_alloc(size_t alignment, size_t size) {
+  return ++allocation_count, __libc_memalign(alignment, size);
+}
+}
+#else
+constexpr bool kCanCount = false;
+#endif
+
+namespace revenant::test {
+namespace {
+
+class Allocation : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (!kCanCount)
+      GTEST_SKIP() << "counting needs glibc's allocator, with no sanitizer in front of it";
+    ASSERT_GT(count([] { zeros({1}); }), 0);
+  }
+
+  template <typename Action>
+  static int64_t count(const Action& action) {
+    const int64_t before = allocation_count;
+    action();
+    return allocation_count - before;
+  }
+
+  std::vector<float> in_ = randn({4096}).to_vector<float>();
+  std::array<std::array<float, 4096>, 3> out_{};
+};
+
+TEST_F(Allocation, NoneInStepsOfTracedModelsAtAnyLength) {
+  for (uint32_t seed = 0; seed < 60; ++seed) {
+    RandomModule module(seed);
+    const Tensor example = zeros({1, 9, RandomModule::kFeatures});
+    Session session{Model(trace(module, {Input("x", example, {{1, Dim("time")}})}))};
+    session.prepare({{1, Dim("time", {.max = 64}), RandomModule::kFeatures}});
+    int succeeded = 0;
+    const auto steps = [&] {
+      for (const size_t length : {64, 3, 17, 0, 1, 63}) {
+        succeeded += session.step({{in_.data(), length * RandomModule::kFeatures}},
+                                  {out_[0], out_[1], out_[2]}) == Status::kOk;
+      }
+      session.reset();
+    };
+    EXPECT_EQ(count(steps), 0) << "seed " << seed;
+    EXPECT_GE(succeeded, 4) << "seed " << seed;
+  }
+}
+
+TEST_F(Allocation, NoneInStepsOfAnImportedModelWithBranches) {
+  nn::GRU gru(4, 8, {.batch_first = true});
+  const auto forward = [&](const Tensor& x, const Tensor& h, const Tensor& rate) {
+    const Tensor picked = cond(
+        eq(rate, 8), [&] { return Tensors{slice(x, 1, 0, kEnd, 2)}; },
+        [&] { return Tensors{x}; })[0];
+    return gru(
+        cond(
+            sum(x) > 0, [&] { return Tensors{picked}; }, [&] { return Tensors{tanh(picked)}; })[0],
+        h);
+  };
+  const Dim batch("batch");
+  const std::string path = scratch_path("branches.onnx");
+  save_onnx(
+      trace(gru, forward,
+            {Input("x", {batch, 6, 4}), Input("h", {1, batch, 8}), Input("rate", Shape{}, kInt64)}),
+      path);
+  Session session{Model(load_onnx(path).with_state("h_n", "h"))};
+  session.prepare({{1, 6, 4}, tensor<int64_t>({8})});
+  const std::array<int64_t, 1> rate = {8};
+  int succeeded = 0;
+  const auto steps = [&] {
+    for (size_t i = 0; i < 50; ++i)
+      succeeded += session.step({{&in_[i * 24], 24}, rate}, {out_[0]}) == Status::kOk;
+  };
+  EXPECT_EQ(count(steps), 0);
+  EXPECT_EQ(succeeded, 50);
+}
+
+TEST_F(Allocation, NoneInStepsOfAPool) {
+  nn::GRU gru(4, 8, {.batch_first = true});
+  const Dim batch("batch", {.max = 4});
+  StreamPool pool(Model(trace(gru, {Input("x", {batch, 1, 4}), Input("h", {1, batch, 8})})
+                            .with_state("h_n", "h")),
+                  {});
+  const std::array<StreamId, 4> streams = {pool.open(), pool.open(), pool.open(), pool.open()};
+  int succeeded = 0;
+  const auto steps = [&] {
+    for (size_t size = 0; size <= 4; ++size)
+      succeeded += pool.step(std::span(streams).last(size), {{in_.data(), size * 4}}, {out_[0]}) ==
+                   Status::kOk;
+    pool.reset(streams[0]);
+  };
+  EXPECT_EQ(count(steps), 0);
+  EXPECT_EQ(succeeded, 5);
+}
+
+}  // namespace
+}  // namespace revenant::test
