@@ -38,9 +38,15 @@ std::array<Phase, 2> phases_of(const Recurrent& op, const CellOptions& options,
   return {options.functions[0].kind == Activation::kRelu ? Phase::kReluRnn : Phase::kTanhRnn};
 }
 
+bool has_hard_gates(const CellOptions& options, Phase first) {
+  return options.functions[0].kind == Activation::kHardSigmoid &&
+         (first == Phase::kLstm || first == Phase::kGru || first == Phase::kGruReset);
+}
+
 bool has_tuned_gates(const Recurrent& op, const CellOptions& options, Phase first) {
   if (op.clip > 0 || op.input_forget) return false;
-  for (int64_t i = 0; i < op.activations_per_direction() && first != Phase::kReluRnn; ++i) {
+  for (int64_t i = has_hard_gates(options, first) ? 1 : 0;
+       i < op.activations_per_direction() && first != Phase::kReluRnn; ++i) {
     if (options.functions[i].kind != usual_activation(op.cell, i)) return false;
   }
   return true;
@@ -57,7 +63,8 @@ CellCode<T> cell_code(const Recurrent& op, int64_t direction, bool has_peepholes
   code.phases = {plain_gates<T>(phases[0]), plain_gates<T>(phases[1])};
   if constexpr (std::is_same_v<T, float>) {
     if (has_tuned_gates(op, code.options, phases[0])) {
-      code.phases = {tuned_gates(phases[0]), tuned_gates(phases[1])};
+      const bool hard = has_hard_gates(code.options, phases[0]);
+      code.phases = {tuned_gates(phases[0], hard), tuned_gates(phases[1], hard)};
     }
   }
   return code;

@@ -34,7 +34,7 @@ struct GateSums {
   int64_t partial_gate_stride;
 };
 
-// ONNX's options for one direction, which only the plain gates follow.
+// ONNX's options for one direction. Only the plain gates follow them all.
 struct CellOptions {
   struct Function {
     ops::Recurrent::Activation kind = ops::Recurrent::Activation::kTanh;
@@ -95,8 +95,9 @@ struct PhaseKernels {
   void (*multiply_and_finish)(const RowProduct& product, const GateBlock<T>& block) = nullptr;
 };
 
-// Vector code for the usual activations, on the best target that this CPU supports.
-PhaseKernels<float> tuned_gates(Phase phase);
+// Vector code for the usual activations, on the best target that this CPU supports. A GRU, or an
+// LSTM without peepholes, may have hard sigmoids for its gates.
+PhaseKernels<float> tuned_gates(Phase phase, bool hard_gates);
 
 // Scalar code for any options; T is float or double.
 template <typename T>

@@ -25,7 +25,6 @@ struct Sums {
   Floats hidden[kGates];
 
   HWY_INLINE Floats sum(int gate) const { return hn::Add(input[gate], hidden[gate]); }
-  HWY_INLINE Floats gate(int gate) const { return gate_sigmoid(kFloats, sum(gate)); }
 };
 
 // The state of those units.
@@ -45,6 +44,16 @@ struct State {
     return hn::MulAdd(load_up_to(weights, block.units - first), c, sum);
   }
 };
+
+// The gates' function: the logistic one, or the hard sigmoid that Keras long used.
+template <bool kHard>
+HWY_INLINE Floats gate(Floats sum, State state) {
+  if constexpr (!kHard) return gate_sigmoid(kFloats, sum);
+  const CellOptions::Function& f = state.block.options->functions[0];
+  const Floats line = hn::MulAdd(sum, hn::Set(kFloats, static_cast<float>(f.alpha)),
+                                 hn::Set(kFloats, static_cast<float>(f.beta)));
+  return at_most(relu(kFloats, line), hn::Set(kFloats, 1.0F));
+}
 
 // A cell's start() takes the sums, and its end() takes what start() gave. An activation that waits
 // for another goes into end(), so that the CPU can overlap those of many units.
@@ -77,11 +86,12 @@ HWY_INLINE Floats gru_update(Floats candidate, State state) {
                     hn::Mul(z, state.h()));
 }
 
+template <bool kHard>
 struct Gru : Cell<3> {
   static constexpr bool kHasEnd = true;
   static HWY_INLINE Floats start(const Sums<3>& s, State state) {
-    const Floats r = s.gate(0);
-    state.set_c(s.gate(1));
+    const Floats r = gate<kHard>(s.sum(0), state);
+    state.set_c(gate<kHard>(s.sum(1), state));
     return hn::MulAdd(r, s.hidden[2], s.input[2]);
   }
   static HWY_INLINE Floats end(Floats candidate, State state) {
@@ -89,10 +99,11 @@ struct Gru : Cell<3> {
   }
 };
 
+template <bool kHard>
 struct GruReset : Cell<2> {
   static HWY_INLINE Floats start(const Sums<2>& s, State state) {
-    const Floats r = s.gate(0);
-    state.set_c(s.gate(1));
+    const Floats r = gate<kHard>(s.sum(0), state);
+    state.set_c(gate<kHard>(s.sum(1), state));
     return hn::Mul(r, state.h());
   }
 };
@@ -105,12 +116,13 @@ struct GruCandidate : Cell<1> {
 };
 
 // Passes the new c from start() to end(), and keeps the output gate in the cell meanwhile.
+template <bool kHard>
 struct Lstm : Cell<4> {
   static constexpr bool kHasEnd = true;
   static HWY_INLINE Floats start(const Sums<4>& s, State state) {
-    const Floats added = hn::Mul(s.gate(0), tanh(kFloats, s.sum(2)));
-    const Floats c = hn::MulAdd(s.gate(1), state.c(), added);
-    state.set_c(s.gate(3));
+    const Floats added = hn::Mul(gate<kHard>(s.sum(0), state), tanh(kFloats, s.sum(2)));
+    const Floats c = hn::MulAdd(gate<kHard>(s.sum(1), state), state.c(), added);
+    state.set_c(gate<kHard>(s.sum(3), state));
     return c;
   }
   static HWY_INLINE Floats end(Floats c, State state) {
@@ -120,7 +132,7 @@ struct Lstm : Cell<4> {
   }
 };
 
-struct PeepholeLstm : Lstm {
+struct PeepholeLstm : Lstm<false> {
   static HWY_INLINE Floats start(const Sums<4>& s, State state) {
     const Floats i = gate_sigmoid(kFloats, state.peep(0, state.c(), s.sum(0)));
     const Floats f = gate_sigmoid(kFloats, state.peep(2, state.c(), s.sum(1)));
@@ -254,20 +266,20 @@ PhaseKernels<float> kernels_of() {
   return {finish<C>, multiply_and_finish<C>};
 }
 
-PhaseKernels<float> target_gates(Phase phase) {
+PhaseKernels<float> target_gates(Phase phase, bool hard_gates) {
   switch (phase) {
     case Phase::kTanhRnn:
       return kernels_of<TanhRnn>();
     case Phase::kReluRnn:
       return kernels_of<ReluRnn>();
     case Phase::kGru:
-      return kernels_of<Gru>();
+      return hard_gates ? kernels_of<Gru<true>>() : kernels_of<Gru<false>>();
     case Phase::kGruReset:
-      return kernels_of<GruReset>();
+      return hard_gates ? kernels_of<GruReset<true>>() : kernels_of<GruReset<false>>();
     case Phase::kGruCandidate:
       return kernels_of<GruCandidate>();
     case Phase::kLstm:
-      return kernels_of<Lstm>();
+      return hard_gates ? kernels_of<Lstm<true>>() : kernels_of<Lstm<false>>();
     case Phase::kPeepholeLstm:
       return kernels_of<PeepholeLstm>();
     case Phase::kProjection:
@@ -285,7 +297,9 @@ namespace revenant::cpu {
 
 HWY_EXPORT(target_gates);
 
-PhaseKernels<float> tuned_gates(Phase phase) { return HWY_DYNAMIC_DISPATCH(target_gates)(phase); }
+PhaseKernels<float> tuned_gates(Phase phase, bool hard_gates) {
+  return HWY_DYNAMIC_DISPATCH(target_gates)(phase, hard_gates);
+}
 
 }  // namespace revenant::cpu
 #endif

@@ -141,6 +141,21 @@ TEST_P(RecurrentTest, FollowsOnnxOptionsInBothDtypes) {
   }
 }
 
+TEST_P(RecurrentTest, GatesMayBeHardSigmoids) {
+  for (int i = 0; i < 30 && !HasFailure(); ++i) {
+    Recurrent op = random_op();
+    op.activations.clear();
+    for (int64_t j = 0; j < op.directions() * op.activations_per_direction(); ++j) {
+      op.activations.push_back(j % op.activations_per_direction() == 0
+                                   ? Recurrent::Activation::kHardSigmoid
+                                   : Recurrent::Activation::kTanh);
+      op.alphas.push_back(any_of({0.2, 0.7}));
+      op.betas.push_back(any_of({0.1, 0.5}));
+    }
+    check(op, random_operands(op, small_sizes(op)));
+  }
+}
+
 TEST_P(RecurrentTest, SpansManyChunksBlocksAndSlabs) {
   for (const Sizes& sizes : {Sizes{600, 1, 2, 3}, Sizes{90, 5, 2, 3}, Sizes{4, 290, 2, 3},
                              Sizes{1, 1, 3, 150}, Sizes{3, 1, 3, 150}, Sizes{2, 4, 3, 150}}) {
