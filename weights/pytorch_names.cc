@@ -58,8 +58,9 @@ const std::vector<Value>& items_of(const Compound& compound) {
   if (!compound.items.empty() || arguments.empty()) return compound.items;
   const std::string_view name = as_text(compound.callee);
   const Compound* first = as_compound(arguments[0]);
-  if (first != nullptr && (name.ends_with(".set") || name == "collections.deque"))
-    return first->items;
+  const bool takes_items = name.ends_with(".set") || name == "collections.deque" ||
+                           name.starts_with("torch.return_types.");
+  if (first != nullptr && takes_items) return first->items;
   // Little but a named tuple passes arguments to __new__.
   return compound.kind == Kind::kNew ? arguments : compound.items;
 }
@@ -115,6 +116,10 @@ Entries members_of(const Compound& module) {
 
 Entries children_of(const Compound& compound) {
   if (is_module(compound)) return members_of(compound);
+  if (as_text(compound.callee).ends_with(".OptimizedModule") && !arguments_of(compound).empty()) {
+    static const std::string kOriginal = "_orig_mod";  // What torch.compile wrapped.
+    return {{&kOriginal, arguments_of(compound)[0]}};
+  }
   Entries children = entries_of(compound);
   if (compound.kind == Kind::kSet || as_text(compound.callee).ends_with(".set")) return children;
   int64_t position = 0;
@@ -152,6 +157,10 @@ class Walker {
       if (keys_.empty() && visit_root_attributes(compound)) return true;
       return look_inside(compound);
     }
+    // Quantised modules keep their weights outside their parameters.
+    const bool is_quantized =
+        as_text(compound.callee).find(".quantized.") != std::string_view::npos;
+    if (is_quantized && look_inside(compound)) return true;
     bool found = false;
     for (const auto& [key, child] : children) {
       keys_.push_back(key);

@@ -11,17 +11,26 @@ revenant_library(
     ],
 )
 
+filegroup(
+    name = "checkpoints",
+    srcs = glob(["testdata/*.pt"]),
+    visibility = ["//tests:__subpackages__"],
+)
+
 revenant_test(
     name = "weights_test",
     srcs = [
         "file_io_test.cc",
+        "load_test.cc",
         "pytorch_test.cc",
         "tensor_file_test.cc",
     ],
-    data = glob(["testdata/*.pt"]),
+    data = [":checkpoints"],
     deps = [
         ":scratch",
         "//fake",
+        "//nn",
+        "//nn:load",
         "//weights",
         "//weights:file_io",
         "//weights:zip",

@@ -120,6 +120,23 @@ TEST(PyTorch, ReadsWhatOldVersionsWrote) {
               ElementsAre("file int16[2] [1, 3]"));
 }
 
+TEST(PyTorch, SeesIntoCompiledModulesResultTuplesAndQuantisedModules) {
+  const std::string result = call("torch.return_types", "max", tuple(vector(0, 1, 1)) + "}");
+  const auto module = [](const std::string& home, const std::string& parameters,
+                         const std::string& other) {
+    return call(home, "Linear", "") + "(" + str("_parameters") + "(" + parameters + "d" +
+           str("_modules") + "}" + other + "db";
+  };
+  const std::string compiled = call("torch._dynamo.eval_frame", "OptimizedModule",
+                                    module("torch.nn", str("w") + vector(1, 1, 1), ""));
+  EXPECT_THAT(contents(checkpoint(tuple(result + compiled))),
+              ElementsAre("0.0 int16[1] [1]", "1._orig_mod.w int16[1] [2]"));
+  const std::string packed =
+      checkpoint(tuple(module("torch.ao.nn.quantized.modules", "",
+                              str("_packed") + call("torch._utils", "_rebuild_qtensor", ""))));
+  EXPECT_THAT(TensorFile(bytes_of(packed)).unusable(), ElementsAre(Pair("0", says("quantised"))));
+}
+
 TEST(PyTorch, ReadsBigEndianAndRepackedArchives) {
   EXPECT_THAT(contents(zipped({{"__MACOSX/a/data.pkl", "?"},
                                {"x\\a\\data.pkl", vector(1, 2, 1) + "."},

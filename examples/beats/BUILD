@@ -1,0 +1,25 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("//bazel:rules.bzl", "revenant_library")
+
+revenant_library(
+    name = "beatnet",
+    hdrs = ["beatnet.h"],
+    deps = [
+        "//nn",
+        "//tensor",
+    ],
+)
+
+cc_binary(
+    name = "beats",
+    srcs = ["beats.cc"],
+    deps = [
+        ":beatnet",
+        "//export:rvn",
+        "//export:trace",
+        "//fake",
+        "//nn:load",
+        "//runtime",
+        "//weights",
+    ],
+)

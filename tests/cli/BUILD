@@ -1,0 +1,23 @@
+load("//bazel:rules.bzl", "revenant_test")
+
+revenant_test(
+    name = "cli_test",
+    srcs = [
+        "command.h",
+        "models_test.cc",
+        "tensors_test.cc",
+    ],
+    data = [
+        "//cli:revenant",
+        "//tests/weights:checkpoints",
+    ],
+    deps = [
+        "//export:rvn",
+        "//graph",
+        "//nn",
+        "//tests/export/rvn:example",
+        "//tests/weights:scratch",
+        "//weights",
+        "//weights:json",
+    ],
+)
