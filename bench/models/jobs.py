@@ -1,0 +1,172 @@
+"""Turns a model and its inputs into a job: the files that an engine's program reads."""
+
+import dataclasses
+import json
+import math
+import random
+import struct
+import subprocess
+from pathlib import Path
+from typing import Any
+
+# For each dtype, its name in a safetensors file and its code in the struct and array modules.
+DTYPES = {
+    "float32": ("F32", "f"),
+    "float64": ("F64", "d"),
+    "int64": ("I64", "q"),
+    "int32": ("I32", "i"),
+    "uint8": ("U8", "B"),
+    "bool": ("BOOL", "B"),
+}
+MADE_UP_STEPS = 16
+
+
+class BenchError(Exception):
+    """Something that stops a comparison. Its message is for the user."""
+
+
+@dataclasses.dataclass
+class Tensor:
+    """Row-major elements."""
+
+    dtype: str
+    sizes: list[int]
+    data: bytes
+
+
+@dataclasses.dataclass
+class Case:
+    """A model, and how to feed it."""
+
+    name: str
+    model: Path
+    inputs: Path | None
+    state: dict[str, str]  # From each output to the input that it becomes.
+    stream: list[str]
+    tolerance: float
+
+
+@dataclasses.dataclass
+class Groups:
+    """Many streams, which step `batch` at a time."""
+
+    count: int = 0
+    batch: int = 0
+    batch_axes: dict[str, int] = dataclasses.field(default_factory=dict)
+
+
+def read_case(path: Path, defaults: Case) -> Case:
+    """The case of an ONNX file, or of a folder with model.onnx, inputs.safetensors and case.json."""
+    if not path.is_dir():
+        return dataclasses.replace(defaults, name=path.stem, model=path)
+    settings_file = path / "case.json"
+    settings = json.loads(settings_file.read_text()) if settings_file.exists() else {}
+    inputs = path / "inputs.safetensors"
+    return Case(
+        name=path.resolve().name,
+        model=path / settings.get("file", "model.onnx"),
+        inputs=inputs if inputs.exists() else defaults.inputs,
+        state=settings.get("state", defaults.state),
+        stream=settings.get("stream", defaults.stream),
+        tolerance=settings.get("tolerance", defaults.tolerance),
+    )
+
+
+def run_json(command: list[str | Path]) -> dict[str, Any]:
+    """What a command prints, as JSON."""
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        reason = done.stderr.strip() or f"exit status {done.returncode}"
+        raise BenchError(f"{Path(command[0]).name}: {reason}")
+    return dict(json.loads(done.stdout))
+
+
+def read_safetensors(path: Path) -> dict[str, Tensor]:
+    """The tensors in a file."""
+    content = path.read_bytes()
+    try:
+        start = 8 + struct.unpack_from("<Q", content)[0]
+        header = json.loads(content[8:start])
+    except (struct.error, ValueError) as error:
+        raise BenchError(f"{path} is not a safetensors file; `revenant convert` makes one") from error
+    header.pop("__metadata__", None)
+    names = {stored: dtype for dtype, (stored, _) in DTYPES.items()}
+    tensors = {}
+    for name, entry in header.items():
+        if entry["dtype"] not in names:
+            raise BenchError(f"{path}: {name!r} is {entry['dtype']}; expected one of {list(names)}")
+        begin, end = entry["data_offsets"]
+        tensors[name] = Tensor(names[entry["dtype"]], entry["shape"], content[start + begin : start + end])
+    return tensors
+
+
+def made_up_input(case: Case, name: str, dtype: str, shape: list[int | str | None]) -> Tensor:
+    """Random floats, or zeros for integers and state. A dynamic axis has size 1."""
+    sizes = [MADE_UP_STEPS] if name in case.stream else []
+    sizes += [size if isinstance(size, int) else 1 for size in shape]
+    generator = random.Random(name)
+    is_random = dtype.startswith("float") and name not in case.state.values()
+    values = [generator.uniform(-1, 1) if is_random else 0 for _ in range(math.prod(sizes))]
+    return Tensor(dtype, sizes, struct.pack(f"{len(values)}{DTYPES[dtype][1]}", *values))
+
+
+def load_inputs(case: Case, cli: Path) -> dict[str, Tensor]:
+    """Every input, in the model's order: from the case's file, or else made up."""
+    given = read_safetensors(case.inputs) if case.inputs else {}
+    tensors = {}
+    for declared in run_json([cli, "inspect", case.model, "--json"])["inputs"]:
+        name = declared["name"]
+        if name in given:
+            tensors[name] = given[name]
+        elif declared["shape"] is None or declared["dtype"] not in DTYPES:
+            raise BenchError(f"the input {name!r} cannot be made up; give it with --inputs")
+        else:
+            tensors[name] = made_up_input(case, name, declared["dtype"], declared["shape"])
+    unknown = {*case.stream, *case.state.values()} - tensors.keys()
+    if unknown:
+        raise BenchError(f"the model has no input {sorted(unknown)}; it has {list(tensors)}")
+    return tensors
+
+
+def batched(tensor: Tensor, axis: int, batch: int, steps: int) -> Tensor:
+    """A batch of one, repeated along `axis`. Each repeat is one step further on in the stream."""
+    if not 0 <= axis < len(tensor.sizes) or tensor.sizes[axis] != 1:
+        raise BenchError(f"expected one stream along axis {axis} of an input, but it is {tensor.sizes}")
+    count = math.prod(tensor.sizes[:axis])
+    length = len(tensor.data) // count
+    rows = [tensor.data[i * length : (i + 1) * length] for i in range(count)]
+    data = b"".join(rows[(i + j * count // steps) % count] for i in range(count) for j in range(batch))
+    return Tensor(tensor.dtype, [*tensor.sizes[:axis], batch, *tensor.sizes[axis + 1 :]], data)
+
+
+def write_job(case: Case, tensors: dict[str, Tensor], groups: Groups, folder: Path) -> Path:
+    """Writes the job's files into `folder`, and returns the one that names the others."""
+    lengths = {tuple(tensors[name].sizes[:1]) for name in case.stream} or {(1,)}
+    if len(lengths) > 1 or min(lengths) < (1,):
+        raise BenchError(f"the streamed inputs {case.stream} need equal, non-empty first axes")
+    steps = min(lengths)[0]
+    sources = {name: output for output, name in case.state.items()}
+    inputs = []
+    for index, (name, given) in enumerate(tensors.items()):
+        streamed = name in case.stream
+        axis = groups.batch_axes.get(name, 0 if streamed or name in sources else -1)
+        tensor = given
+        if groups.count and axis >= 0:
+            tensor = batched(given, axis + streamed, groups.batch, steps if streamed else 1)
+        file = folder / f"input{index}"
+        file.write_bytes(tensor.data)
+        inputs.append(
+            {
+                "name": name,
+                "dtype": tensor.dtype,
+                "sizes": tensor.sizes[streamed:],
+                "file": str(file),
+                "streamed": streamed,
+                "carried_from": sources.get(name, ""),
+                "batch_axis": axis,
+            }
+        )
+    job = {"model": str(case.model), "steps": steps, "groups": groups.count, "batch": groups.batch}
+    path = folder / "job.json"
+    path.write_text(json.dumps({**job, "inputs": inputs}))
+    return path

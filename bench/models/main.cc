@@ -1,0 +1,154 @@
+// The program around an engine. It reads a job that jobs.py wrote, and prints its figures as JSON.
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <iostream>
+#include <stdexcept>
+
+#include "bench/models/engine.h"
+#include "nlohmann/json.hpp"
+
+namespace revenant::bench {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using nlohmann::json;
+
+double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+std::vector<std::byte> read_bytes(const std::filesystem::path& path) {
+  std::vector<std::byte> bytes(std::filesystem::file_size(path));
+  std::ifstream file(path, std::ios::binary);
+  if (!file.read(reinterpret_cast<char*>(bytes.data()), std::ssize(bytes))) {
+    throw std::runtime_error("cannot read " + path.string());
+  }
+  return bytes;
+}
+
+// getrusage would also count the memory of the process that started this one.
+int64_t peak_bytes() {
+  std::ifstream status("/proc/self/status");
+  std::string word;
+  while (status >> word && word != "VmHWM:") {
+  }
+  int64_t kibibytes = 0;
+  if (!(status >> kibibytes)) throw std::runtime_error("cannot read the peak memory");
+  return kibibytes * 1024;
+}
+
+// Feeds an engine one step after another, going round the streamed inputs.
+class Runner {
+ public:
+  explicit Runner(const json& spec)
+      : job_{spec.at("model"), {}, spec.at("groups"), spec.at("batch")}, steps_(spec.at("steps")) {
+    for (const json& input : spec.at("inputs")) {
+      std::vector<std::byte> bytes = read_bytes(input.at("file").get<std::string>());
+      if (input.at("streamed")) {
+        streamed_.emplace_back(job_.inputs.size(), bytes);
+        bytes.resize(bytes.size() / steps_);
+      }
+      job_.inputs.push_back({input.at("name"), input.at("dtype"), input.at("sizes"), bytes,
+                             input.at("carried_from"), input.at("batch_axis")});
+    }
+  }
+
+  // The seconds from opening the file to the first result.
+  double open() {
+    const Clock::time_point start = Clock::now();
+    engine_->open(job_);
+    step();
+    return seconds_since(start);
+  }
+
+  // One step of every group. Each starts at another place in the inputs.
+  void step() {
+    for (int64_t group = 0; group < std::max<int64_t>(job_.groups, 1); ++group) {
+      for (const auto& [index, all] : streamed_) {
+        std::vector<std::byte>& bytes = job_.inputs[index].bytes;
+        std::copy_n(all.data() + (next_ + group) % steps_ * bytes.size(), bytes.size(),
+                    bytes.data());
+      }
+      engine_->step(group);
+    }
+    ++next_;
+  }
+
+  // Writes the outputs of each step up to the last, one file for each output.
+  json record(const std::string& prefix) {
+    json files = json::object();
+    while (true) {
+      size_t index = 0;
+      for (const ModelOutput& output : engine_->outputs()) {
+        const std::string path = prefix + std::to_string(index++);
+        std::ofstream file(path, std::ios::binary | (next_ > 1 ? std::ios::app : std::ios::trunc));
+        file.write(reinterpret_cast<const char*>(output.bytes.data()), std::ssize(output.bytes));
+        if (!file.flush()) throw std::runtime_error("cannot write " + path);
+        files[output.name] = {{"dtype", output.dtype}, {"file", path}};
+      }
+      if (next_ >= steps_) return files;
+      step();
+    }
+  }
+
+  // The median of short bursts, few of which another process interrupts.
+  double time_step(double budget) {
+    constexpr double kBurstSeconds = 2e-4;
+    constexpr double kWarmUpShare = 0.2;
+    const Clock::time_point warm_up = Clock::now();
+    double count = 0;
+    for (; count == 0 || seconds_since(warm_up) < budget * kWarmUpShare; ++count) step();
+    const auto burst = 1 + static_cast<int64_t>(count * kBurstSeconds / seconds_since(warm_up));
+    std::vector<double> times;
+    for (const Clock::time_point first = Clock::now();
+         times.size() < 3 || seconds_since(first) < budget;) {
+      const Clock::time_point start = Clock::now();
+      for (int64_t i = 0; i < burst; ++i) step();
+      times.push_back(seconds_since(start) / static_cast<double>(burst));
+    }
+    std::ranges::sort(times);
+    return times[times.size() / 2];
+  }
+
+  std::string describe() const { return engine_->describe(); }
+
+ private:
+  ModelJob job_;
+  int64_t steps_;
+  int64_t next_ = 0;
+  // The index of each streamed input, and all its steps.
+  std::vector<std::pair<size_t, std::vector<std::byte>>> streamed_;
+  std::unique_ptr<ModelEngine> engine_ = make_model_engine();
+};
+
+json run_command(const std::vector<std::string>& words) {
+  if (words.size() != 3 || (words[1] != "record" && words[1] != "time")) {
+    throw std::invalid_argument("usage: ENGINE JOB record PREFIX | ENGINE JOB time SECONDS");
+  }
+  Runner runner(json::parse(std::ifstream(words[0])));
+  json report{{"first_seconds", runner.open()}};
+  if (words[1] == "record") {
+    report["outputs"] = runner.record(words[2]);
+  } else {
+    report["step_seconds"] = runner.time_step(std::stod(words[2]));
+  }
+  report["peak_bytes"] = peak_bytes();
+  report["engine"] = runner.describe();
+  return report;
+}
+
+}  // namespace
+}  // namespace revenant::bench
+
+int main(int argc, char** argv) {
+  try {
+    std::cout << revenant::bench::run_command({argv + 1, argv + argc}) << '\n';
+    return 0;
+  } catch (const std::exception& error) {
+    std::cerr << error.what() << '\n';
+    return 1;
+  }
+}
