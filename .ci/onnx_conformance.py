@@ -65,8 +65,7 @@ def is_in_scope(model: onnx.ModelProto, operators: set[str]) -> bool:
 
 def read_arrays(folder: Path, role: str, names: list[str]) -> Arrays:
     return {
-        name: numpy_helper.to_array(onnx.load_tensor(folder / f"{role}_{index}.pb"))
-        for index, name in enumerate(names)
+        name: numpy_helper.to_array(onnx.load_tensor(folder / f"{role}_{index}.pb")) for index, name in enumerate(names)
     }
 
 

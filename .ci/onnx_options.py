@@ -44,10 +44,7 @@ def sometimes(rng: random.Random, value: Any) -> Any:
 
 def activation_attributes(rng: random.Random, per_direction: int, count: int) -> dict[str, Any]:
     is_rnn = per_direction == 1
-    names = [
-        rng.choice(list(ACTIVATIONS if is_rnn or index % per_direction else GATES))
-        for index in range(count)
-    ]
+    names = [rng.choice(list(ACTIVATIONS if is_rnn or index % per_direction else GATES)) for index in range(count)]
     attributes: dict[str, Any] = {"activations": names}
     for needed, key in enumerate(["activation_alpha", "activation_beta"], 1):
         taking = [name for name in names if is_rnn or ACTIVATIONS[name] >= needed]

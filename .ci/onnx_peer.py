@@ -55,9 +55,7 @@ def compare(got: Arrays, expected: Arrays, tolerance: float = TOLERANCE) -> None
     for name, want in expected.items():
         have = got[name]
         if (have.dtype, have.shape) != (want.dtype, want.shape):
-            raise CheckError(
-                f"{name} is {have.dtype}{have.shape}, expected {want.dtype}{want.shape}"
-            )
+            raise CheckError(f"{name} is {have.dtype}{have.shape}, expected {want.dtype}{want.shape}")
         if want.dtype.kind == "f":
             bound = tolerance * np.abs(want[np.isfinite(want)]).max(initial=1)
             agree = np.isclose(have, want, rtol=0, atol=bound, equal_nan=True)
@@ -67,9 +65,7 @@ def compare(got: Arrays, expected: Arrays, tolerance: float = TOLERANCE) -> None
             raise CheckError(f"{name} has {have[~agree][:4]}, expected {want[~agree][:4]}")
 
 
-def check_both_ways(
-    cli: Path, model: onnx.ModelProto, inputs: Arrays, expected: Arrays, tolerance: float
-) -> None:
+def check_both_ways(cli: Path, model: onnx.ModelProto, inputs: Arrays, expected: Arrays, tolerance: float) -> None:
     """The model gives `expected` on Revenant, and its export does on Revenant and on the peer."""
     with tempfile.TemporaryDirectory() as scratch:
         original, exported = Path(scratch) / "original.onnx", Path(scratch) / "exported.onnx"

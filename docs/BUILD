@@ -1,5 +1,7 @@
 load(":examples.bzl", "page_test")
 
+exports_files(["onnx.md"])
+
 _LIBRARIES = [
     "//export:rvn",
     "//export:trace",

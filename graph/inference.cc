@@ -1,6 +1,7 @@
 #include "revenant/graph/inference.h"
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "revenant/graph/facts.h"
@@ -161,7 +162,8 @@ class Inference {
     set(block.inputs, std::move(inputs));
     try {
       for (const Node& node : block.nodes) infer(node);
-    } catch (const Error&) {
+    } catch (const Error& error) {
+      block_error_ = error;
       return std::nullopt;
     }
     return get(block.outputs);
@@ -185,15 +187,18 @@ class Inference {
   }
 
   Knowns infer_if(const Node& node) {
-    const Knowns unknown(node.results.size());
-    const std::optional<Knowns> then = infer_block(node.blocks[0], {});
-    const std::optional<Knowns> otherwise = infer_block(node.blocks[1], {});
-    if (const std::optional<int64_t> condition = known_number(node.operands[0])) {
-      return (*condition != 0 ? then : otherwise).value_or(unknown);
-    }
-    if (!then || !otherwise) return (then ? then : otherwise).value_or(unknown);
+    const std::optional<int64_t> condition = known_number(node.operands[0]);
+    // The branch that is known to run goes last, so that an error is its own.
+    const size_t last = condition && *condition != 0 ? 0 : 1;
+    std::array<std::optional<Knowns>, 2> branches;
+    for (const size_t i : {1 - last, last}) branches[i] = infer_block(node.blocks[i], {});
+    if (condition) branches[1 - last].reset();
+    const auto& [then, otherwise] = branches;
+    // With no valid branch to take, the block around this node is invalid too.
+    if (!then && !otherwise) throw Error(block_error_);
+    if (!then || !otherwise) return then ? *then : *otherwise;
     Knowns results;
-    for (size_t i = 0; i < unknown.size(); ++i)
+    for (size_t i = 0; i < node.results.size(); ++i)
       results.push_back(merged((*then)[i], (*otherwise)[i]));
     return results;
   }
@@ -274,6 +279,7 @@ class Inference {
   bool strict_;
   bool uses_fresh_ = uses_fresh_symbols(graph_);
   int loop_depth_ = 0;
+  Error block_error_{ErrorKind::kArgument, {}};  // Why the last invalid block was.
   symbolic::GuardScope scope_;
   Knowns known_;
   std::set<std::string> taken_names_;

@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
+#include <memory>
 #include <numbers>
 #include <sndfile.hh>
 #include <stdexcept>
@@ -19,7 +20,8 @@
 
 namespace {
 
-using namespace revenant;
+using revenant::Session;
+using revenant::Status;
 
 constexpr int kSampleRate = 16000;
 constexpr int kFrame = 512;
@@ -55,11 +57,11 @@ void write_speech(const std::string& path, const std::vector<float>& samples) {
 }
 
 Session open_model(const std::filesystem::path& path) {
-  Program program = load_onnx(path);
+  revenant::Program program = revenant::load_onnx(path);
   for (const std::string cache : {"conv_cache", "tra_cache", "inter_cache"}) {
     program = program.with_state(cache + "_out", cache);
   }
-  Session session{Model(program)};
+  Session session{revenant::Model(program)};
   session.prepare();
   return session;
 }

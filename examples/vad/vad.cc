@@ -16,7 +16,7 @@
 
 namespace {
 
-using namespace revenant;
+using revenant::Status;
 
 constexpr float kSpeechStartsAbove = 0.5F;
 constexpr float kSpeechEndsBelow = 0.35F;
@@ -74,10 +74,11 @@ void print_segments(const std::filesystem::path& model, const std::filesystem::p
   const int64_t frame = rate == 16000 ? 512 : 256;
   const int64_t context = frame / 8;  // The end of the frame before goes first.
 
-  Session session(Model(load_onnx(model)
-                            .with_state("stateN", "state", zeros({2, 1, 128}))
-                            .with_fixed_input("sr", tensor({rate}))));
-  session.prepare({InputSpec{1, context + frame}});
+  revenant::Session session(
+      revenant::Model(revenant::load_onnx(model)
+                          .with_state("stateN", "state", revenant::zeros({2, 1, 128}))
+                          .with_fixed_input("sr", revenant::tensor({rate}))));
+  session.prepare({revenant::InputSpec{1, context + frame}});
 
   std::vector<float> window(context + frame);
   std::vector<float> probability(1);

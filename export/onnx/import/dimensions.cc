@@ -1,5 +1,8 @@
 #include "revenant/export/onnx/import/dimensions.h"
 
+#include <algorithm>
+#include <iterator>
+
 #include "absl/strings/ascii.h"
 #include "revenant/tensor/symbolic/expression.h"
 #include "revenant/tensor/text.h"
@@ -11,6 +14,32 @@ bool is_placeholder(const std::string& name) {
   const std::string word = absl::AsciiStrToLower(name);
   return word.empty() || word == "?" || word == "*" || word == "-1" || word == "none" ||
          word == "unk" || word == "unknown" || word == "dynamic";
+}
+
+// Each name is given to one size, since two that share a name are taken to be equal.
+Dim named_if_new(const Dim& size, const DimDef& declared, std::set<std::string>& taken) {
+  std::vector<symbolic::Symbol> symbols;
+  symbolic::collect_symbols(size, symbols);
+  const bool is_nameless = std::ranges::any_of(symbols, symbolic::is_fresh);
+  if (!is_nameless || is_placeholder(declared.name) || symbolic::is_fresh({declared.name, {}})) {
+    return size;
+  }
+  return taken.insert(declared.name).second ? Dim(declared.name) : size;
+}
+
+Dim as_declared(const DimDef& dim) {
+  if (dim.size >= 0) return dim.size;
+  return is_placeholder(dim.name) ? symbolic::fresh_symbol() : Dim(dim.name);
+}
+
+std::set<std::string> input_symbols(const graph::Graph& graph) {
+  std::set<std::string> names;
+  for (const graph::Input& input : graph.inputs) {
+    for (const Dim& size : graph.value(input.value).sizes.value_or(Shape{})) {
+      if (const symbolic::Symbol* symbol = symbolic::as_symbol(size)) names.insert(symbol->name);
+    }
+  }
+  return names;
 }
 
 }  // namespace
@@ -53,6 +82,23 @@ Dim InputDimensions::new_symbol(const std::string& wish) {
   std::string name = base;
   for (size_t n = taken_.size(); !taken_.insert(name).second; ++n) name = text(base, "_", n);
   return Dim(name);
+}
+
+void adopt_declared_outputs(const GraphDef& def, graph::Graph& graph) {
+  std::set<std::string> taken = input_symbols(graph);
+  for (const ValueDef& declared : def.outputs) {
+    const auto output = std::ranges::find(graph.outputs, declared.name, &graph::Output::name);
+    const bool is_input = std::ranges::count(graph.inputs, output->value, &graph::Input::value) > 0;
+    if (is_input || !declared.dims || declared.dims->size() > kMaxRank) continue;
+    std::optional<Shape>& sizes = graph.value(output->value).sizes;
+    if (!sizes) {
+      std::ranges::transform(*declared.dims, std::back_inserter(sizes.emplace()), as_declared);
+    } else if (sizes->size() == declared.dims->size()) {
+      for (size_t axis = 0; axis < sizes->size(); ++axis) {
+        (*sizes)[axis] = named_if_new((*sizes)[axis], (*declared.dims)[axis], taken);
+      }
+    }
+  }
 }
 
 }  // namespace revenant::onnx

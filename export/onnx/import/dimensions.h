@@ -1,4 +1,4 @@
-// The symbols that stand for the dynamic axes of a model's inputs. Internal.
+// The symbols that stand for a model's dynamic axes. Internal.
 #pragma once
 
 #include <map>
@@ -7,6 +7,7 @@
 #include <string>
 
 #include "revenant/export/onnx/format/model.h"
+#include "revenant/graph/graph.h"
 
 namespace revenant::onnx {
 
@@ -25,5 +26,9 @@ class InputDimensions {
   std::map<std::string, Dim> named_;
   std::set<std::string> taken_;
 };
+
+// Declared shapes are often wrong, so they only fill in what inference could not tell: an output's
+// whole shape if even its rank is unknown, and otherwise names for sizes that depend on data.
+void adopt_declared_outputs(const GraphDef& def, graph::Graph& graph);
 
 }  // namespace revenant::onnx

@@ -55,17 +55,6 @@ std::string operator_problem(const NodeDef& node) {
          printable(node.domain.empty() ? node.op_type : node.domain + "." + node.op_type);
 }
 
-// A declared size is often wrong, so only its rank is used, and only where inference found none.
-void adopt_declared_ranks(const GraphDef& def, graph::Graph& graph) {
-  for (const ValueDef& declared : def.outputs) {
-    const auto output = std::ranges::find(graph.outputs, declared.name, &graph::Output::name);
-    std::optional<Shape>& sizes = graph.value(output->value).sizes;
-    if (sizes || !declared.dims || declared.dims->size() > kMaxRank) continue;
-    sizes.emplace();
-    while (sizes->size() < declared.dims->size()) sizes->push_back(symbolic::fresh_symbol());
-  }
-}
-
 }  // namespace
 
 std::optional<ValueId> Scope::find(std::string_view name) const {
@@ -281,7 +270,7 @@ Program import_model(const ModelDef& model) {
   graph::Graph graph = Importer(model).run();
   graph::remove_dead_code(graph);
   graph::infer_sizes(graph);
-  adopt_declared_ranks(model.graph, graph);
+  adopt_declared_outputs(model.graph, graph);
   return Program(std::move(graph));
 }
 

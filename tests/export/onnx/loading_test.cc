@@ -41,6 +41,32 @@ TEST(Interface, InferenceOverridesADeclaredOutputShape) {
   EXPECT_EQ(shape_of(program.outputs()[0]), "[3, batch]");
 }
 
+TEST(Interface, ADeclarationFillsInWhatInferenceCannotTell) {
+  const Program program = load_text(R"(
+    g (float[batch,3] x, int64 n) => (float[batch,1] ranked, int64[steps] named, int64[7] open)
+      <int64 one = {1}> {
+      ranked = Squeeze(x)
+      named = Range(one, n, one)
+      open = Range(n, one, one)
+    })");
+  EXPECT_EQ(shape_of(program.outputs()[0]), "[batch, 1]");
+  EXPECT_EQ(shape_of(round_trip(program).outputs()[1]), "[steps]");
+  EXPECT_TRUE(program.outputs()[2].sizes.value()[0].is_symbolic());
+  expect_results(program, {ones({1, 3}), longs({2}, {})},
+                 {ones({3}), longs({1}, {1}), longs({}, {0})});
+}
+
+TEST(Interface, ABranchThatCannotRunAtTheseSizesIsRuledOut) {
+  const Program program = load_text(R"(
+    g (float[n] x, bool c) => (float[?] y) <bool yes = {1}, int64[2] square = {2,2}> {
+      y = If(c) <else_branch = e () => (float x) {}, then_branch = t () => (float a) {
+        a = If(yes) <then_branch = u () => (float b) { b = Reshape(x, square) },
+                     else_branch = v () => (float x) {}>
+      }>
+    })");
+  EXPECT_EQ(shape_of(program.with_sizes({{"x", {3}}}).outputs()[0]), "[3]");
+}
+
 TEST(Interface, OnlyInputsThatShareARealNameShareASize) {
   const Program program = load_text(R"(
     g (float[n,n,None] a, float[n,?,None] b) => (float y) { y = Shape(a) })");
@@ -89,6 +115,18 @@ TEST(Data, HalfPrecisionWeightsCanBeCast) {
   expect_results(
       load_text("g () => (float y) <float16[2] w = {15360, 49152}> { y = Cast<to=1>(w) }"), {},
       {floats({1, -2}, {2})});
+}
+
+TEST(Data, ASparseInitialiserIsMadeDense) {
+  const auto expect_dense = [](const std::string& indices) {
+    const std::string bytes = with_sparse_initializer(
+        model_bytes("g () => (float y) { y = Identity(w) }"), "float[2] w {5, 7}", indices, {2, 2});
+    expect_results(load_bytes(bytes), {}, {floats({0, 5, 7, 0}, {2, 2})});
+  };
+  expect_dense("int64[2] {1, 2}");
+  expect_dense("int64[2,2] {0, 1, 1, 0}");
+  EXPECT_THAT(error_of([&] { expect_dense("int64[2] {1, 4}"); }), HasSubstr("index 4"));
+  EXPECT_THAT(error_of([&] { expect_dense("int64[1] {1}"); }), HasSubstr("its 2 values"));
 }
 
 TEST(ExternalData, IsWrittenPastTheLimitAndReadBack) {

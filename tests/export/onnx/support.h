@@ -16,6 +16,9 @@ namespace revenant::onnx_test {
 
 // The serialised model for a graph, and any functions after it. It may use the domain "local".
 std::string model_bytes(const std::string& graph, int opset = 20, int ir_version = 9);
+// `values` and `indices` are tensors in the same syntax.
+std::string with_sparse_initializer(const std::string& bytes, const std::string& values,
+                                    const std::string& indices, const std::vector<int64_t>& sizes);
 Program load_bytes(const std::string& bytes, const OnnxOptions& options = {});
 Program load_text(const std::string& graph, int opset = 20);
 

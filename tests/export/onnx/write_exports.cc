@@ -8,12 +8,12 @@
 #include "revenant/weights/tensor_file.h"
 
 int main(int argc, char** argv) {
-  using namespace revenant;
+  using revenant::text;
   if (argc != 2) {
     std::cerr << "usage: write_exports FOLDER\n";
     return 2;
   }
-  for (const auto& [name, make] : onnx_test::traced_cases()) {
+  for (const auto& [name, make] : revenant::onnx_test::traced_cases()) {
     const std::filesystem::path folder = std::filesystem::path(argv[1]) / name;
     std::filesystem::create_directories(folder);
     const auto [program, samples] = make();
