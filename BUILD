@@ -1,5 +1,85 @@
-# Everything in this repository. Targets that only it may use are visible to this group.
+load("//bazel:rules.bzl", "public_library")
+
+# Everything in this repository. Only the libraries below, the revenant command and the
+# revenant_model rule are for others.
 package_group(
     name = "internal",
     packages = ["//..."],
+)
+
+exports_files(
+    [
+        "LICENSE",
+        "README.md",
+    ],
+    visibility = [":internal"],
+)
+
+# Tensors, programs, .rvn files and sessions: all that it takes to run a model.
+public_library(
+    name = "runtime",
+    hdrs = [
+        "//export:rvn.h",
+        "//graph:program.h",
+        "//runtime:budget.h",
+        "//runtime:buffer.h",
+        "//runtime:interpreter.h",
+        "//runtime:model.h",
+        "//runtime:session.h",
+        "//runtime:stream_pool.h",
+        "//tensor:public_headers",
+    ],
+    implementation = [
+        "//export:rvn",
+        "//runtime",
+    ],
+)
+
+# Modules, fake tensors and tracing.
+public_library(
+    name = "nn",
+    hdrs = [
+        "//export:compile.h",
+        "//export:control_flow.h",
+        "//export:forward.h",
+        "//export:trace.h",
+        "//fake:fake_mode.h",
+        "//nn:containers.h",
+        "//nn:layers.h",
+        "//nn:module.h",
+        "//nn:nn.h",
+        "//nn:recorder.h",
+        "//nn:recurrent.h",
+        "//nn:stateless.h",
+    ],
+    deps = [":runtime"],
+    implementation = ["//export:trace"],
+)
+
+# safetensors, PyTorch and NumPy files, and loading them into modules.
+public_library(
+    name = "weights",
+    hdrs = [
+        "//nn:load.h",
+        "//weights:tensor_file.h",
+    ],
+    deps = [":nn"],
+    implementation = ["//nn:load"],
+)
+
+public_library(
+    name = "onnx",
+    hdrs = ["//export/onnx:onnx.h"],
+    deps = [":runtime"],
+    implementation = ["//export/onnx"],
+)
+
+public_library(
+    name = "dlpack",
+    hdrs = ["//dlpack:dlpack.h"],
+    deps = [
+        ":runtime",
+        "@dlpack",
+    ],
+    implementation = ["//dlpack"],
 )

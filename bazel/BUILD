@@ -1,0 +1,15 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+
+# For revenant_model, which uses it from other workspaces.
+cc_binary(
+    name = "embed_model",
+    srcs = ["embed_model.cc"],
+    visibility = ["//visibility:public"],
+    deps = [
+        "//export:rvn",
+        "//export/onnx",
+        "//graph",
+        "//weights:file_io",
+        "//weights:identify",
+    ],
+)

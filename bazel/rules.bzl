@@ -39,3 +39,20 @@ def revenant_test(name, srcs = None, deps = [], size = "medium", **kwargs):
         deps = deps + ["@googletest//:gtest_main"],
         **kwargs
     )
+
+def public_library(name, hdrs, implementation, deps = []):
+    """A library for users, who can include its headers and none of the implementation's.
+
+    Args:
+      name: The target's name.
+      hdrs: The public headers.
+      implementation: The private libraries to link.
+      deps: Other public libraries.
+    """
+    revenant_library(
+        name = name,
+        hdrs = hdrs,
+        implementation_deps = implementation,
+        visibility = ["//visibility:public"],
+        deps = deps,
+    )

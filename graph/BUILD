@@ -1,5 +1,7 @@
 load("//bazel:rules.bzl", "revenant_library")
 
+package(default_visibility = ["//:internal"])
+
 revenant_library(
     name = "graph",
     srcs = glob(["*.cc"]),

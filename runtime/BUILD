@@ -1,5 +1,7 @@
 load("//bazel:rules.bzl", "revenant_library")
 
+package(default_visibility = ["//:internal"])
+
 _PUBLIC_HEADERS = [
     "budget.h",
     "buffer.h",

@@ -40,3 +40,22 @@ revenant_library(
     visibility = ["//visibility:public"],
     deps = ["@highway//:hwy"],
 )
+
+filegroup(
+    name = "public_headers",
+    srcs = [
+        "backend.h",
+        "device.h",
+        "dim.h",
+        "dtype.h",
+        "error.h",
+        "functions.h",
+        "storage.h",
+        "tensor.h",
+        "thread_pool.h",
+        "weight_precision.h",
+    ] + glob(
+        ["functions/*.h"],
+        exclude = ["functions/promotion.h"],
+    ),
+)

@@ -1,0 +1,115 @@
+"""revenant_model: a model as a C++ library."""
+
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+_HEADER = """\
+#pragma once
+
+#include "revenant/graph/program.h"
+
+namespace {namespace} {{
+
+// The model, whose weights are in this binary.
+revenant::Program {function}();
+
+}}  // namespace {namespace}
+"""
+
+# The assembler includes the bytes, which takes no time however many they are. They are writable,
+# like those of a mapped file, because a program hands out views of its weights.
+_SOURCE = """\
+#include "{header}"
+
+#include "revenant/export/rvn.h"
+
+asm(".pushsection .data\\n.balign 64\\n"
+    "{symbol}_begin: .incbin \\"{model}\\"\\n"
+    "{symbol}_end:\\n.popsection");
+extern "C" __attribute__((visibility("hidden"))) std::byte {symbol}_begin[], {symbol}_end[];
+
+revenant::Program {namespace}::{function}() {{
+  return revenant::load(std::span<const std::byte>({symbol}_begin, {symbol}_end));
+}}
+"""
+
+def _sources_impl(ctx):
+    arguments = ctx.actions.args().add(ctx.file.src).add(ctx.outputs.model)
+    for kind, pairs in [("state", ctx.attr.state), ("fix", ctx.attr.fixed_inputs)]:
+        for key, value in pairs.items():
+            arguments.add_all([kind, key, value])
+    ctx.actions.run(
+        executable = ctx.executable._tool,
+        arguments = [arguments],
+        inputs = [ctx.file.src] + ctx.files.external_data,
+        outputs = [ctx.outputs.model],
+        mnemonic = "RevenantModel",
+        progress_message = "Embedding %{input}",
+        # External data may not be a link that leaves the model's folder, as a sandbox's files are.
+        execution_requirements = {"no-sandbox": "1"} if ctx.files.external_data else {},
+    )
+    names = {
+        "function": ctx.attr.function,
+        "header": ctx.outputs.header.path,
+        "model": ctx.outputs.model.path,
+        "namespace": ctx.attr.namespace,
+        "symbol": "revenant_model_" + ctx.attr.function,
+    }
+    ctx.actions.write(ctx.outputs.header, _HEADER.format(**names))
+    ctx.actions.write(ctx.outputs.source, _SOURCE.format(**names))
+
+_sources = rule(
+    implementation = _sources_impl,
+    attrs = {
+        "external_data": attr.label_list(allow_files = True),
+        "fixed_inputs": attr.string_dict(),
+        "function": attr.string(),
+        "header": attr.output(),
+        "model": attr.output(),
+        "namespace": attr.string(),
+        "source": attr.output(),
+        "src": attr.label(allow_single_file = True),
+        "state": attr.string_dict(),
+        # Built for the target, so that the library is compiled once and not twice.
+        "_tool": attr.label(default = ":embed_model", executable = True, cfg = "target"),
+    },
+)
+
+def revenant_model(name, src, namespace = "models", state = {}, fixed_inputs = {}, external_data = [], **kwargs):
+    """A cc_library with a model inside. One that Revenant cannot run fails the build.
+
+    Its header, NAME.h, declares `revenant::Program NAMESPACE::NAME()`.
+
+    Args:
+      name: The target's, header's and function's name.
+      src: An ONNX or .rvn file.
+      namespace: The function's namespace.
+      state: Maps each output that feeds the next call to the input that it feeds.
+      fixed_inputs: Maps inputs of one element to the numbers that replace them.
+      external_data: The files that hold an ONNX model's weights, if it has any.
+      **kwargs: Passed to cc_library.
+    """
+    if not name.replace("_", "a").isalnum() or name[0].isdigit():
+        fail("revenant_model: the name must be a C++ identifier, but is " + repr(name))
+    _sources(
+        name = name + "_sources",
+        src = src,
+        external_data = external_data,
+        fixed_inputs = {input: str(number) for input, number in fixed_inputs.items()},
+        function = name,
+        header = name + ".h",
+        model = name + ".embedded.rvn",
+        namespace = namespace,
+        source = name + ".embedded.cc",
+        state = state,
+        tags = kwargs.get("tags", []),
+        testonly = kwargs.get("testonly"),
+    )
+    cc_library(
+        name = name,
+        srcs = [name + ".embedded.cc"],
+        hdrs = [name + ".h"],
+        additional_compiler_inputs = [name + ".embedded.rvn"],
+        copts = ["-fvisibility=hidden"] + kwargs.pop("copts", []),
+        deps = [Label("//:runtime")],
+        **kwargs
+    )
