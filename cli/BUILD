@@ -10,6 +10,8 @@ cc_binary(
         "-U_FORTIFY_SOURCE",
         "-fvisibility=hidden",
     ],
+    # Where //dist:archive puts the libraries.
+    linkopts = ["-Wl,-rpath,'$$ORIGIN/../lib/revenant'"],
     visibility = ["//visibility:public"],
     deps = [
         ":commands",

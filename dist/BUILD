@@ -15,4 +15,6 @@ archive(
         "//:onnx",
         "//:weights",
     ],
+    # It gathers libraries from the prefix that tools/bazel installs.
+    tags = ["manual"],
 )

@@ -17,7 +17,7 @@ done
 shift
 
 prefix="$(dirname "$(dirname "$(readlink -f "$(ldd "$command" | awk '/libhwy/ { print $3 }')")")")"
-tool() { "$prefix/bin/$1" "${@:2}"; }
+tool() { "$prefix/bin/$(uname -m)-conda-linux-gnu-$1" "${@:2}"; }
 
 {
   echo "create $root/lib/librevenant.a"
@@ -27,8 +27,6 @@ tool() { "$prefix/bin/$1" "${@:2}"; }
 
 install "$command" "$root/bin/revenant"
 tool strip "$root/bin/revenant"
-# shellcheck disable=SC2016 # $ORIGIN is for the loader.
-tool patchelf --force-rpath --set-rpath '$ORIGIN/../lib/revenant' "$root/bin/revenant"
 
 ldd "$command" | awk -v prefix="$prefix/" 'index($3, prefix) == 1 { print $1, $3 }' | while read -r name path; do
   install "$path" "$root/lib/revenant/$name"

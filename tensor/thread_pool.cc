@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cfenv>
 #include <exception>
+#include <functional>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -58,7 +59,8 @@ class ThreadPool::Workers {
   explicit Workers(int threads) : shares_(threads) {
     try {
       for (int worker = 1; worker < threads; ++worker) {
-        threads_.emplace_back([this, worker] { serve(worker); });
+        // Given the lambda itself, std::thread would export a symbol with our name in it.
+        threads_.emplace_back(std::function<void()>([this, worker] { serve(worker); }));
       }
     } catch (...) {
       stop();
