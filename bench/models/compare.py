@@ -2,7 +2,8 @@
 """Compares Revenant with ONNX Runtime on whole models, on one thread, and prints a table.
 
 Installs ONNX Runtime on first use. Each engine runs in its own process, in alternating rounds,
-after a check that both give the same results. Exits with 1 if a model could not be compared.
+after a check that both give the same results. Times are processor time, the best of all
+rounds. Exits with 1 if a model could not be compared.
 """
 
 import argparse
@@ -116,6 +117,24 @@ def report_models(results: list[tuple[str, Figures, Figures]], chart: Path | Non
         chart.write_text(bar_chart(f"Speed of one step, relative to {peer}", f"One thread of {processor()}", ratios))
 
 
+def report_streams(name: str, results: dict[int, list[Figures]], streams: int, period_ms: float) -> None:
+    """Prints both engines' figures at each batch size, and then at their best."""
+
+    def speeds(both: list[Figures]) -> list[str]:
+        return [f"{streams * period_ms / 1e3 / own.step_seconds:,.0f}" for own in both]
+
+    best = [min(column, key=lambda own: own.step_seconds) for column in zip(*results.values(), strict=True)]
+    rows = [[f"Streams per core, batch {batch}", *speeds(both)] for batch, both in results.items()]
+    rows += [
+        ["Streams per core, best batch", *speeds(best)],
+        ["Bytes kept per stream", *(f"{own.stream_bytes:,.0f}" for own in best)],
+        ["Peak memory per stream, bytes", *(f"{own.peak_bytes / streams:,.0f}" for own in best)],
+    ]
+    print(f"{streams:,} streams that each step every {period_ms:g} ms, on {processor()}.\n")
+    print_table([name, "Revenant", best[1].engine], rows)
+    print(f"\nAt their best, the ratio is {best[1].step_seconds / best[0].step_seconds:.2f}.")
+
+
 def compare_streams(case: Case, programs: Programs, options: argparse.Namespace, folder: Path) -> None:
     """Prints how many streams one core keeps up with, and the memory that each takes."""
     tensors = load_inputs(case, programs.cli)
@@ -123,27 +142,11 @@ def compare_streams(case: Case, programs: Programs, options: argparse.Namespace,
     def job(batch: int, streams: int) -> Path:
         return write_job(case, tensors, Groups(streams // batch, batch, dict(options.batch_axis)), folder)
 
-    speeds = {}
+    results = {}
     for batch in (size for size in BATCHES if options.streams % size == 0):
         check_agreement(programs, job(batch, 2 * batch), case.tolerance)
-        figures = measure(programs, job(batch, options.streams), options.rounds, options.seconds)
-        speeds[batch] = [options.streams * options.period_ms / 1e3 / own.step_seconds for own in figures]
-    best = [max(column) for column in zip(*speeds.values(), strict=True)]
-    rows = [[str(batch), *(f"{speed:,.0f}" for speed in both)] for batch, both in speeds.items()]
-    rows.append(["Best", *(f"{speed:,.0f}" for speed in best)])
-    print(
-        f"{case.name}: real-time streams per core, with {options.streams:,} streams that each step"
-        f" every {options.period_ms:g} ms. {processor()}.\n"
-    )
-    print_table(["Batch", "Revenant", figures[1].engine], rows)
-    print(f"\nBest over best: {best[0] / best[1]:.2f}.")
-    for index, name in enumerate(("Revenant", figures[1].engine)):
-        batch = max(speeds, key=lambda size: speeds[size][index])  # noqa: B023
-        once, twice = (measure(programs, job(batch, n * options.streams), 1, 0)[index] for n in (1, 2))
-        print(
-            f"{name}, batch {batch}: {once.peak_bytes / options.streams:,.0f} bytes of peak memory per"
-            f" stream; each further stream adds {(twice.peak_bytes - once.peak_bytes) / options.streams:,.0f}."
-        )
+        results[batch] = measure(programs, job(batch, options.streams), options.rounds, options.seconds)
+    report_streams(case.name, results, options.streams, options.period_ms)
 
 
 def compare_all(options: argparse.Namespace, folder: Path) -> bool:

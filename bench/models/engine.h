@@ -46,6 +46,8 @@ class ModelEngine {
   virtual void step(int64_t group) = 0;
   // The last step's outputs, apart from state.
   virtual std::vector<ModelOutput> outputs() const = 0;
+  // With groups, the memory that one more stream takes.
+  virtual size_t bytes_per_stream() const = 0;
   // Its name and version, and anything unusual about how it steps.
   virtual std::string describe() const = 0;
 };

@@ -20,6 +20,7 @@ class Figures:
     step_seconds: float
     first_seconds: float
     peak_bytes: float
+    stream_bytes: float
 
 
 @dataclasses.dataclass

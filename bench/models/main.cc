@@ -1,7 +1,6 @@
 // The program around an engine. It reads a job that jobs.py wrote, and prints its figures as JSON.
 #include <algorithm>
-#include <chrono>
-#include <cstring>
+#include <ctime>
 #include <filesystem>
 #include <fstream>
 #include <iostream>
@@ -13,12 +12,16 @@
 namespace revenant::bench {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 using nlohmann::json;
 
-double seconds_since(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
+// Processor time, which leaves out whatever else the machine does meanwhile.
+double now() {
+  timespec time{};
+  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+  return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) * 1e-9;
 }
+
+double seconds_since(double start) { return now() - start; }
 
 std::vector<std::byte> read_bytes(const std::filesystem::path& path) {
   std::vector<std::byte> bytes(std::filesystem::file_size(path));
@@ -58,7 +61,7 @@ class Runner {
 
   // The seconds from opening the file to the first result.
   double open() {
-    const Clock::time_point start = Clock::now();
+    const double start = now();
     engine_->open(job_);
     step();
     return seconds_since(start);
@@ -94,18 +97,17 @@ class Runner {
     }
   }
 
-  // The median of short bursts, few of which another process interrupts.
+  // The median of short bursts of steps.
   double time_step(double budget) {
     constexpr double kBurstSeconds = 2e-4;
     constexpr double kWarmUpShare = 0.2;
-    const Clock::time_point warm_up = Clock::now();
+    const double warm_up = now();
     double count = 0;
     for (; count == 0 || seconds_since(warm_up) < budget * kWarmUpShare; ++count) step();
     const auto burst = 1 + static_cast<int64_t>(count * kBurstSeconds / seconds_since(warm_up));
     std::vector<double> times;
-    for (const Clock::time_point first = Clock::now();
-         times.size() < 3 || seconds_since(first) < budget;) {
-      const Clock::time_point start = Clock::now();
+    for (const double first = now(); times.size() < 3 || seconds_since(first) < budget;) {
+      const double start = now();
       for (int64_t i = 0; i < burst; ++i) step();
       times.push_back(seconds_since(start) / static_cast<double>(burst));
     }
@@ -113,7 +115,7 @@ class Runner {
     return times[times.size() / 2];
   }
 
-  std::string describe() const { return engine_->describe(); }
+  const ModelEngine& engine() const { return *engine_; }
 
  private:
   ModelJob job_;
@@ -136,7 +138,8 @@ json run_command(const std::vector<std::string>& words) {
     report["step_seconds"] = runner.time_step(std::stod(words[2]));
   }
   report["peak_bytes"] = peak_bytes();
-  report["engine"] = runner.describe();
+  report["engine"] = runner.engine().describe();
+  report["stream_bytes"] = runner.engine().bytes_per_stream();
   return report;
 }
 

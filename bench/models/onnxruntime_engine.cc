@@ -40,7 +40,7 @@ class OnnxRuntime final : public ModelEngine {
     }
     for (size_t turn = 0; turn < 2; ++turn) bindings_.emplace_back(session_);
     for (const std::string& name : names_) bindings_[0].BindOutput(name.c_str(), memory_);
-    for (ModelInput& input : job.inputs) bind(input, job.groups);
+    for (ModelInput& input : job.inputs) bind(input, job);
   }
 
   void step(int64_t group) override {
@@ -64,6 +64,8 @@ class OnnxRuntime final : public ModelEngine {
     return outputs;
   }
 
+  size_t bytes_per_stream() const override { return bytes_per_stream_; }
+
   std::string describe() const override { return "ONNX Runtime " + Ort::GetVersionString(); }
 
  private:
@@ -86,14 +88,15 @@ class OnnxRuntime final : public ModelEngine {
         find_type<std::string_view>(input.dtype, &NamedType::first).second);
   }
 
-  void bind(ModelInput& input, int64_t groups) {
+  void bind(ModelInput& input, const ModelJob& job) {
     if (input.carried_from.empty()) {
       for (Ort::IoBinding& binding : bindings_)
         binding.BindInput(input.name.c_str(), wrap(input, input.bytes));
       return;
     }
-    State& state =
-        states_.emplace_back(State{{input.bytes, input.bytes}, std::vector(groups, input.bytes)});
+    if (job.groups > 0) bytes_per_stream_ += input.bytes.size() / job.batch;
+    State& state = states_.emplace_back(
+        State{{input.bytes, input.bytes}, std::vector(job.groups, input.bytes)});
     for (size_t turn = 0; turn < 2; ++turn) {
       bindings_[turn].BindInput(input.name.c_str(), wrap(input, state.buffers[turn]));
       bindings_[turn].BindOutput(input.carried_from.c_str(), wrap(input, state.buffers[1 - turn]));
@@ -117,6 +120,7 @@ class OnnxRuntime final : public ModelEngine {
   std::vector<Ort::Value> values_;
   std::vector<State> states_;
   std::vector<Ort::IoBinding> bindings_;
+  size_t bytes_per_stream_ = 0;
   size_t turn_ = 0;
   bool has_outputs_ = false;
 };

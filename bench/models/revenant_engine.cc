@@ -64,6 +64,8 @@ class Revenant final : public ModelEngine {
     return outputs;
   }
 
+  size_t bytes_per_stream() const override { return pool_ ? pool_->bytes_per_stream() : 0; }
+
   std::string describe() const override {
     if (pool_) return "StreamPool::step";
     return real_time_ ? "Session::step" : "Session::run";
