@@ -31,10 +31,9 @@ tool strip "$root/bin/revenant"
 ldd "$command" | awk -v prefix="$prefix/" 'index($3, prefix) == 1 { print $1, $3 }' | while read -r name path; do
   install "$path" "$root/lib/revenant/$name"
   tool strip --strip-debug "$root/lib/revenant/$name"
-  ln -s "$name" "$root/lib/revenant/${name%%.so*}.so"
 done
-# The compiler's own libgcc_s.so is a script that names more than this library.
-rm -f "$root/lib/revenant/libgcc_s.so"
+# An older compiler must link this C++ runtime, which the library was built for, instead of its own.
+ln -s libstdc++.so.6 "$root/lib/revenant/libstdc++.so"
 
 # A linker script, so that one -l names every dependency and a program keeps only those that it uses.
 needed="$(tool readelf --dynamic "$command" | sed -n 's/.*Shared library: \[\(.*\)\]/\1/p')"
