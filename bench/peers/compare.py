@@ -55,16 +55,8 @@ class Comparison:
         rounds = []
         for _ in range(self.rounds):
             self.measure_peak()
-            rounds.append(
-                [
-                    [run.time(shape, self.seconds, copies) for run, copies in runs]
-                    for shape in shapes
-                ]
-            )
-        return [
-            [min(times) for times in zip(*shape, strict=True)]
-            for shape in zip(*rounds, strict=True)
-        ]
+            rounds.append([[run.time(shape, self.seconds, copies) for run, copies in runs] for shape in shapes])
+        return [[min(times) for times in zip(*shape, strict=True)] for shape in zip(*rounds, strict=True)]
 
 
 def micro(seconds: float) -> str:
@@ -83,9 +75,7 @@ def against_peers(comparison: Comparison, group: str) -> Rows:
     ratios = [min(each[:-1]) / each[-1] for each in times]
     rows = [["Shape", *comparison.peers, "Revenant", "Ratio", "Of the peak"]]
     for shape, each, ratio in zip(shapes, times, ratios, strict=True):
-        rows.append(
-            [shape.name, *map(micro, each), f"{ratio:.2f}", comparison.share(shape, each[-1])]
-        )
+        rows.append([shape.name, *map(micro, each), f"{ratio:.2f}", comparison.share(shape, each[-1])])
     mean = f"{statistics.geometric_mean(ratios):.2f}"
     return [*rows, ["Geometric mean", *("" for _ in engines), mean, ""]]
 
@@ -127,9 +117,7 @@ def variants(comparison: Comparison, names: list[str]) -> Rows:
     shapes = comparison.shapes("named")
     engines = [comparison.ours, *(replace(comparison.ours, variant=name) for name in names)]
     rows = [["Shape", "float32", *(cell for name in names for cell in (name, "Speed", "Error"))]]
-    for shape, times in zip(
-        shapes, comparison.best(shapes, [(each, 1) for each in engines]), strict=True
-    ):
+    for shape, times in zip(shapes, comparison.best(shapes, [(each, 1) for each in engines]), strict=True):
         rows.append([shape.name, micro(times[0])])
         expected = engines[0].output(shape)
         for engine, time in zip(engines[1:], times[1:], strict=True):
@@ -154,9 +142,7 @@ def drift(comparison: Comparison) -> Rows:
     for shape in comparison.shapes("drift"):
         exact = replace(comparison.ours, variant="float64").output(shape)
         engines = [*comparison.peers.values(), comparison.ours]
-        rows.append(
-            [shape.name, *(f"{difference(each.output(shape), exact):.1e}" for each in engines)]
-        )
+        rows.append([shape.name, *(f"{difference(each.output(shape), exact):.1e}" for each in engines)])
     return rows
 
 
@@ -181,13 +167,9 @@ def print_table(rows: Rows) -> None:
 def main(folder: Path) -> None:
     """Builds the engines in `folder`, and prints the tables that the command line names."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "tables", nargs="*", metavar="TABLE", help=f"{', '.join(TABLES)}; all by default"
-    )
+    parser.add_argument("tables", nargs="*", metavar="TABLE", help=f"{', '.join(TABLES)}; all by default")
     parser.add_argument("--rounds", type=int, default=5, help="rounds of each engine (%(default)s)")
-    parser.add_argument(
-        "--seconds", type=float, default=0.08, help="a round's length (%(default)s)"
-    )
+    parser.add_argument("--seconds", type=float, default=0.08, help="a round's length (%(default)s)")
     parser.add_argument(
         "--avx2",
         action="store_true",
@@ -198,16 +180,12 @@ def main(folder: Path) -> None:
         parser.error(f"the tables are {', '.join(TABLES)}; rounds and seconds must be above zero")
     ours, onnxruntime, onednn = (Engine(program, avx2=options.avx2) for program in build(folder))
     peers = [onednn] if options.avx2 else [onnxruntime, onednn]
-    comparison = Comparison(
-        ours, {peer.describe(): peer for peer in peers}, options.rounds, options.seconds
-    )
+    comparison = Comparison(ours, {peer.describe(): peer for peer in peers}, options.rounds, options.seconds)
     for name in options.tables or TABLES:
         print(f"\n{TABLES[name].__doc__}\n", flush=True)
         print_table(TABLES[name](comparison))
     comparison.measure_peak()
-    print(
-        f"\nHighway target {ours.describe().split()[0]}; FMA peak {comparison.peak / 1e9:.0f} GFLOP/s."
-    )
+    print(f"\nHighway target {ours.describe().split()[0]}; FMA peak {comparison.peak / 1e9:.0f} GFLOP/s.")
 
 
 if __name__ == "__main__":

@@ -52,7 +52,7 @@ class OneDnn final : public Engine {
 
   std::vector<float> output() const override {
     const auto* values = static_cast<const float*>(sequence_.get_data_handle());
-    return {values, values + sequence_.get_desc().get_size() / sizeof(float)};
+    return {values, values + problem_.length * problem_.batch * problem_.features(1)};
   }
 
  private:

@@ -2,7 +2,7 @@
 // constant weights that it may prepack, and inputs and outputs that are bound once.
 #include <algorithm>
 
-#include "onnxruntime_cxx_api.h"
+#include "onnxruntime/core/session/onnxruntime_cxx_api.h"
 #include "revenant/bench/peers/engine.h"
 #include "revenant/bench/peers/onnx_model.h"
 

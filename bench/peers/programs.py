@@ -98,13 +98,9 @@ def build(folder: Path) -> tuple[Path, Path, Path]:
     # The loader asks for a name that the package lacks.
     (folder / "libonnxruntime.so.1").symlink_to(library)
 
-    def compile_peer(
-        program: Path, sources: list[str], flags: list[str | Path]
-    ) -> "subprocess.Popen[str]":
+    def compile_peer(program: Path, sources: list[str], flags: list[str | Path]) -> "subprocess.Popen[str]":
         command: list[str | Path] = [toolchain / "bin/g++", "-std=c++20", "-O1", "-I", folder]
-        command += [
-            ROOT / "bench/peers" / name for name in ("../rnn_problem.cc", "engine.cc", *sources)
-        ]
+        command += [ROOT / "bench/peers" / name for name in ("../rnn_problem.cc", "engine.cc", *sources)]
         command += [*flags, f"-Wl,-rpath,{folder}:{peers / 'lib'}", "-o", program]
         return subprocess.Popen(command, text=True)
 
@@ -118,7 +114,7 @@ def build(folder: Path) -> tuple[Path, Path, Path]:
         compile_peer(
             onnxruntime,
             ["onnxruntime_engine.cc", "onnx_model.cc"],
-            ["-isystem", peers / "include/onnxruntime/core/session", library, *onnx],
+            ["-idirafter", peers / "include", library, *onnx],
         ),
         compile_peer(
             onednn,

@@ -62,8 +62,8 @@ template <typename Weight>
 HWY_INLINE Prefetcher prefetcher_after(const Strips<Weight>& b, int64_t width, int64_t tiles) {
   const int64_t bytes_per_row = width * b.step * sizeof(Weight);
   const int64_t step = bytes_per_row >> (std::bit_width(static_cast<uint64_t>(tiles)) - 1);
-  return {reinterpret_cast<uintptr_t>(b.data) + width * b.strip_stride * sizeof(Weight),
-          static_cast<uintptr_t>(std::min<int64_t>(step, 64))};
+  return {reinterpret_cast<const char*>(b.data + width * b.strip_stride),
+          std::min<int64_t>(step, 64)};
 }
 
 // Multiplies rows of A that stay in cache while B passes by once.

@@ -35,11 +35,11 @@ constexpr int tile_vectors(int64_t rows) {
 
 // Asks for memory a little at a time, so that it reaches L2 while other work goes on.
 struct Prefetcher {
-  uintptr_t address = 0;
-  uintptr_t step = 0;
+  const char* address = nullptr;
+  int64_t step = 0;
 
   HWY_INLINE void advance() {
-    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+    __builtin_prefetch(address, 0, 2);
     address += step;
   }
 };
