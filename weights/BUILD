@@ -70,8 +70,9 @@ revenant_library(
     name = "numpy",
     srcs = ["numpy.cc"],
     hdrs = ["numpy.h"],
-    deps = [":identify",
+    deps = [
         ":file_io",
+        ":identify",
         ":json",
         ":tensor_io",
         ":zip",

@@ -123,7 +123,8 @@ bool is_tensor_extension(const fs::path& path) {
 
 void check_tensor_extension(const fs::path& path) {
   if (is_tensor_extension(path)) return;
-  refuse("tensors are written to .safetensors, .npz or .npy files, but the extension is ", quote(extension_of(path)));
+  refuse("tensors are written to .safetensors, .npz or .npy files, but the extension is ",
+         quote(extension_of(path)));
 }
 
 void write_any_format(const fs::path& path, const NamedTensors& layouts, const FetchTensor& fetch,

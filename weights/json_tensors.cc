@@ -1,6 +1,7 @@
 #include "revenant/weights/json_tensors.h"
 
 #include <algorithm>
+#include <charconv>
 
 #include "revenant/weights/limits.h"
 
@@ -11,12 +12,23 @@ bool is_number(const Json& json) {
   return json.is<double>() || json.is<int64_t>() || json.is<bool>();
 }
 
+// A list of these is meant as a tensor, and must be refused, not passed over like other text.
+bool is_quoted_number(const Json& json) {
+  if (!json.is<std::string>()) return false;
+  const std::string_view digits = json.string();
+  double number = 0;
+  return !digits.empty() &&
+         std::from_chars(digits.begin(), digits.end(), number).ptr == digits.end();
+}
+
 // Whether these are nested lists with a number in them, or with nothing at all.
 bool is_numeric_list(const Json& json) {
   if (!json.is<Json::Array>()) return false;
   const Json::Array& items = json.array();
   const auto is_structure = [](const Json& item) { return item.is<Json::Object>(); };
-  const auto is_numeric = [](const Json& item) { return is_number(item) || is_numeric_list(item); };
+  const auto is_numeric = [](const Json& item) {
+    return is_number(item) || is_quoted_number(item) || is_numeric_list(item);
+  };
   return items.empty() ||
          (std::ranges::none_of(items, is_structure) && std::ranges::any_of(items, is_numeric));
 }
@@ -57,17 +69,20 @@ Tensor gather(const std::vector<const Json*>& elements, const Ints& sizes) {
   return tensor;
 }
 
-// Undefined if the lists are ragged, or hold more than numbers.
+// Undefined if the lists are ragged, or hold text or null in place of numbers.
 template <typename Real>
 Tensor make_tensor(const Json& json) {
   const Ints sizes = sizes_of(json);
   std::vector<const Json*> elements;
   if (!flatten(json, sizes, elements)) return {};
-  if (elements.empty() || std::ranges::any_of(elements, &Json::is<double>)) return gather<Real>(elements, sizes);
-  return std::ranges::all_of(elements, &Json::is<bool>) ? gather<bool>(elements, sizes) : gather<int64_t>(elements, sizes);
+  if (elements.empty() || std::ranges::any_of(elements, &Json::is<double>))
+    return gather<Real>(elements, sizes);
+  return std::ranges::all_of(elements, &Json::is<bool>) ? gather<bool>(elements, sizes)
+                                                        : gather<int64_t>(elements, sizes);
 }
 
-constexpr std::string_view kRagged = "is not a tensor: its rows differ in length, or hold more than numbers.";
+constexpr std::string_view kRagged =
+    "is not a tensor: its rows differ in length, or hold text or null in place of numbers.";
 
 void add_tensor(TensorIndex& index, const std::string& name, const Json& json) {
   const Tensor values = make_tensor<float>(json);
@@ -76,7 +91,8 @@ void add_tensor(TensorIndex& index, const std::string& name, const Json& json) {
     return;
   }
   const auto read = [values](uint64_t offset, std::span<std::byte> out) {
-    std::copy_n(static_cast<const std::byte*>(values.storage().data()) + offset, out.size(), out.begin());
+    std::copy_n(static_cast<const std::byte*>(values.storage().data()) + offset, out.size(),
+                out.begin());
   };
   const TensorMeta layout = TensorMeta::dense(values.dtype(), values.sizes());
   index.add_tensor(name, index.add_storage(bytes_needed(layout), read), layout);

@@ -130,9 +130,9 @@ std::string encode_header(const std::string& name, const Tensor& tensor) {
     fail(ErrorKind::kUnsupported, quote(name), " is ", tensor.dtype(),
          ", which NumPy lacks. Write a .safetensors file instead.");
   }
-  std::string header =
-      text(kNpySignature, '\1', '\0', "..{'descr': '", element_size(tensor.dtype()) == 1 ? '|' : '<',
-           known->second, "', 'fortran_order': False, 'shape': (");
+  std::string header = text(kNpySignature, '\1', '\0', "..{'descr': '",
+                            element_size(tensor.dtype()) == 1 ? '|' : '<', known->second,
+                            "', 'fortran_order': False, 'shape': (");
   for (const Dim& size : tensor.sizes()) header += text(size, ", ");
   header += "), }";
   header.resize((header.size() / kAlignment + 1) * kAlignment, ' ');

@@ -1,4 +1,5 @@
-// BeatNet (Heydari, Cwitkowitz and Duan, 2021), a beat tracker, written with Revenant's modules.
+// BeatNet, a beat tracker by Mojtaba Heydari (github.com/mjhydri/BeatNet), written with Revenant's
+// modules.
 #pragma once
 
 #include "revenant/nn/nn.h"

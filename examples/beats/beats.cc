@@ -32,23 +32,27 @@ Tensor run_in_blocks(const Program& program, const Tensor& frames) {
   return cat(blocks, 2);
 }
 
+void track_beats(const std::string& checkpoint, const std::string& inputs, const std::string& model,
+                 const std::string& outputs) {
+  const Tensor frames = TensorFile(inputs).read("frames");
+  save(export_beatnet(checkpoint, frames.size(0).value()), model);
+  const Tensor logits = run_in_blocks(load(model), frames);
+  save_tensors({{"logits", logits}}, outputs);
+  std::cout << logits << '\n';
+}
+
 }  // namespace
 }  // namespace revenant
 
 int main(int argc, char** argv) {
-  using namespace revenant;
   if (argc != 5) {
     std::cerr << "usage: beats CHECKPOINT FRAMES MODEL.rvn LOGITS.safetensors\n"
                  "FRAMES is a tensor file with 'frames', of shape [batch, time, 272].\n";
     return 2;
   }
   try {
-    const Tensor frames = TensorFile(argv[2]).read("frames");
-    save(export_beatnet(argv[1], frames.size(0).value()), argv[3]);
-    const Tensor logits = run_in_blocks(load(argv[3]), frames);
-    save_tensors({{"logits", logits}}, argv[4]);
-    std::cout << logits << '\n';
-  } catch (const Error& error) {
+    revenant::track_beats(argv[1], argv[2], argv[3], argv[4]);
+  } catch (const revenant::Error& error) {
     std::cerr << "beats: " << error.what() << '\n';
     return 1;
   }

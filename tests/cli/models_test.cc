@@ -2,6 +2,7 @@
 #include "command.h"
 #include "revenant/export/rvn.h"
 #include "revenant/graph/graph.h"
+#include "revenant/tensor/ops/elementwise.h"
 #include "revenant/tests/export/rvn/example.h"
 #include "revenant/weights/json.h"
 
@@ -93,6 +94,26 @@ TEST_F(Accumulator, InspectGivesSymbolicOrConcreteShapes) {
   EXPECT_THAT(done("inspect @m.rvn").out, says("input   gain   int64    []\n"));
   EXPECT_THAT(done("inspect @m.rvn --graph").out, says("mul"));
   EXPECT_THAT(done("inspect @m.rvn --dot").out, says("digraph"));
+}
+
+// As in a model with a branch for each sample rate, given a frame that suits only one.
+TEST_F(Command, InspectTakesSizesFromTheOnlyBranchThatCanRun) {
+  graph::Graph graph;
+  const graph::ValueId x = graph.add_value({kFloat32, Shape{Dim("n")}});
+  const graph::ValueId rate = graph.add_value({kBool, Shape{}});
+  graph.inputs = {{"x", x}, {"rate", rate}};
+  const graph::ValueId always =
+      graph.add_weight(full({}, true, kBool), graph::Weight::Kind::kConstant);
+  const graph::ValueId four = graph.add_weight(ones({4}), graph::Weight::Kind::kConstant);
+  const graph::Block same{{}, {}, {x}};
+  graph::Block adds;
+  adds.outputs = graph.add_node(adds.nodes, ops::Binary{}, {x, four});
+  const graph::ValueId inner = graph.add_value({});
+  const graph::Block nested{{}, {{graph::If{}, {always}, {inner}, {adds, same}}}, {inner}};
+  graph.outputs = {{"y", graph.add_value({})}};
+  graph.nodes.push_back({graph::If{}, {rate}, {graph.outputs[0].value}, {nested, same}});
+  save(Program(graph), files / "m.rvn");
+  EXPECT_THAT(done("inspect @m.rvn --shape x=3").out, says("output  y     float32  [3]"));
 }
 
 TEST_F(Command, DumpsWhatEagerRecordsAndCarriesDeclaredState) {

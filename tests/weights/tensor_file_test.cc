@@ -166,6 +166,7 @@ TEST(JsonTensors, NamesNestedListsByPath) {
       ElementsAre("state_dict.w float32[2, 2] [1, 2.5, 3, 4]", "state_dict.count int64[] [7]",
                   "state_dict.mask bool[1] [1]", "layers.0.b float32[0] []"));
   EXPECT_THAT(refusal(R"({"w": [[1, 2], [3]]})"), says("'w'", "differ in length"));
+  EXPECT_THAT(refusal(R"({"v": [1], "w": [["0.5"]]})"), says("'w'", "text"));
   EXPECT_THAT(refusal(R"({"w": [1, null]})"), says("'w'"));
   EXPECT_THAT(refusal(R"({"w": [1, 2)"), says("cut off"));
   EXPECT_THAT(refusal(R"({"error": "Entry not found"})"), says("no tensors"));
