@@ -1,6 +1,9 @@
 load(":examples.bzl", "page_test")
 
-exports_files(["onnx.md"])
+exports_files([
+    "format.md",
+    "onnx.md",
+])
 
 _LIBRARIES = [
     "//export:rvn",
