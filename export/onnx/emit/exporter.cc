@@ -69,24 +69,24 @@ Exporter::Exporter(const graph::Graph& graph)
 GraphDef Exporter::run() {
   current().name = "main";
   add_inputs();
-  const Names checks = add_checks();
-  for (const graph::Output& output : outputs_) {
-    if (names_[static_cast<size_t>(output.value)] == output.name)
-      continue;  // An input, as it came.
-    if (unique_name(output.name) != output.name) {
-      fail(ErrorKind::kUnsupported, "ONNX cannot give two values one name, as the output ",
-           quote(output.name), " would need");
-    }
-    if (checks.empty()) reserved_names_.try_emplace(output.value, output.name);
-  }
   take_names();
+  const Names checks = add_checks();
+  if (!checks.empty()) reserved_names_.clear();  // Each output then has a last node of its own.
   add_nodes(graph_.nodes);
   add_outputs(checks);
   return finish();
 }
 
-// Weights get their names before any other value can.
+// Outputs and then weights get their names before any other value can.
 void Exporter::take_names() {
+  for (const graph::Output& output : outputs_) {
+    const bool is_that_input = names_[static_cast<size_t>(output.value)] == output.name;
+    if (!is_that_input && unique_name(output.name) != output.name) {
+      fail(ErrorKind::kUnsupported, "ONNX cannot give two values one name, as the output ",
+           quote(output.name), " would need");
+    }
+    reserved_names_.try_emplace(output.value, output.name);
+  }
   for (const graph::Weight& weight : graph_.weights) {
     if (weight.names.empty() || weight.kind == graph::Weight::Kind::kDefaultInput) continue;
     const std::string name = unique_name(weight.names[0]);

@@ -1,9 +1,10 @@
 // What ONNX's own node tests leave out: older opsets, mixed dtypes and control flow.
-#include <cmath>
+#include <algorithm>
 #include <fstream>
 #include <sstream>
 
 #include "revenant/export/onnx/import/operators.h"
+#include "revenant/tensor/ops/recurrent.h"
 #include "revenant/tests/export/onnx/support.h"
 
 namespace revenant::onnx_test {
@@ -174,6 +175,17 @@ TEST(Recurrent, AnEmptySequenceEndsInZerosAsOnOnnxRuntime) {
     })");
   expect_results(program, {ones({2, 1, 1}), tensor({1, 0}), full({2, 1, 1}, 5)},
                  {floats({6, 0}, {2, 1, 1})});
+}
+
+TEST(Recurrent, UsualActivationsThatAreSpelledOutStillTakeTheTunedKernels) {
+  const Program program = load_text(R"(
+    g (float[1,1,1] x, float[1,4,1] w) => (float y) {
+      y = LSTM<hidden_size=1, activations=["sigmoid", "Tanh", "Tanh"]>(x, w, w)
+    })");
+  const auto& nodes = program.graph().nodes;
+  const auto node = std::ranges::find(nodes, "lstm", [](const auto& n) { return n.op.label(); });
+  ASSERT_NE(node, nodes.end());
+  EXPECT_TRUE(node->op.as<ops::Recurrent>()->activations.empty());
 }
 
 TEST(Recurrent, HiddenSizeMustMatchTheWeights) {
