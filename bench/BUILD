@@ -7,9 +7,22 @@ cc_binary(
     name = "rnn",
     srcs = ["rnn.cc"],
     args = ["--benchmark_counters_tabular"],
+    visibility = ["//tests/cuda/archive:__pkg__"],
     deps = [
+        ":rnn_cuda",
         ":rnn_model",
         ":rnn_peak",
+        "@google_benchmark//:benchmark",
+    ],
+)
+
+revenant_library(
+    name = "rnn_cuda",
+    srcs = ["rnn_cuda.cc"],
+    hdrs = ["rnn_cuda.h"],
+    deps = [
+        ":rnn_model",
+        "//cuda",
         "@google_benchmark//:benchmark",
     ],
 )

@@ -1,7 +1,11 @@
 // Times the ten named shapes, eager and exported, and times export itself.
+// With --device cuda[:N], times the shapes on that GPU.
 #include <ctime>
+#include <iostream>
+#include <string_view>
 
 #include "benchmark/benchmark.h"
+#include "revenant/bench/rnn_cuda.h"
 #include "revenant/bench/rnn_model.h"
 #include "revenant/bench/rnn_peak.h"
 
@@ -56,9 +60,20 @@ void register_benchmarks() {
 
 int main(int argc, char** argv) {
   benchmark::Initialize(&argc, argv);
-  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
-  revenant::bench::register_benchmarks();
-  benchmark::RunSpecifiedBenchmarks();
+  const bool has_device = argc == 3 && std::string_view(argv[1]) == "--device";
+  if (!has_device && benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
+  try {
+    const revenant::Device device = revenant::parse_device(has_device ? argv[2] : "cpu");
+    if (device == revenant::kCpu) {
+      revenant::bench::register_benchmarks();
+    } else {
+      revenant::bench::register_cuda_benchmarks(device);
+    }
+    benchmark::RunSpecifiedBenchmarks();
+  } catch (const revenant::Error& error) {
+    std::cerr << error.what() << '\n';
+    return 1;
+  }
   benchmark::Shutdown();
   return 0;
 }

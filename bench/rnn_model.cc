@@ -50,16 +50,17 @@ void RnnModel::build(const RnnShape& shape) {
   module_ = std::move(layer);
 }
 
-RnnModel::RnnModel(const RnnProblem& problem, DType dtype) {
+RnnModel::RnnModel(const RnnProblem& problem, DType dtype, Device device) {
   if (problem.cell == Cell::kRnn) build<nn::RNN>(problem);
   if (problem.cell == Cell::kGru) build<nn::GRU>(problem);
   if (problem.cell == Cell::kLstm) build<nn::LSTM>(problem);
   module_->to(dtype).load_state_dict(state_dict_of(problem));
+  module_->to(device);
   const Shape state = {problem.layers * problem.directions, problem.batch, problem.hidden};
   inputs_ = {tensor(problem.x, Shape{problem.length, problem.batch, problem.input}),
              tensor(problem.h0, state)};
   if (problem.cell == Cell::kLstm) inputs_.push_back(tensor(problem.c0, state));
-  for (Tensor& input : inputs_) input = input.to(dtype);
+  for (Tensor& input : inputs_) input = input.to(dtype).to(device);
 }
 
 Program RnnModel::export_program() const {

@@ -13,7 +13,7 @@ namespace revenant::bench {
 // A problem as a Revenant module, with its input and initial states.
 class RnnModel {
  public:
-  explicit RnnModel(const RnnProblem& problem, DType dtype = kFloat32);
+  explicit RnnModel(const RnnProblem& problem, DType dtype = kFloat32, Device device = kCpu);
 
   // The output and the final states.
   Tensors forward() const { return forward_(inputs_); }

@@ -28,6 +28,7 @@ revenant_library(
     ),
     hdrs = glob(["*.h"]),
     deps = [
+        "//cuda",
         "//export:rvn",
         "//export:trace",
         "//export/onnx",

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "revenant/runtime/calling.h"
+#include "revenant/runtime/plan/device_wait.h"
 #include "revenant/runtime/plan/replay.h"
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/text.h"
@@ -111,6 +112,7 @@ std::shared_ptr<const Plan> Planner::plan(const Signature& signature) {
     return recent_.front().second;
   }
   std::shared_ptr<const Plan> made = make(signature);
+  wait_for(graph().device);  // Other threads will read its constants on other streams.
   recent_.emplace_front(std::move(key), made);
   if (recent_.size() > options().max_plans) recent_.pop_back();
   return made;

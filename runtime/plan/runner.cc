@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "revenant/runtime/plan/device_wait.h"
 #include "revenant/tensor/tensor_access.h"
 #include "revenant/tensor/text.h"
 
@@ -106,7 +107,14 @@ void Runner::resize(const symbolic::Bindings& bindings) {
 
 void Runner::run(bool is_profiling) {
   int64_t iterations_left = options_.budget.loop_iterations;
-  run_steps(iterations_left, is_profiling);
+  // A device reports a bad index only when it is waited for, which must be within this call.
+  try {
+    run_steps(iterations_left, is_profiling);
+  } catch (const Error&) {
+    wait_for(routine_.device);
+    throw;
+  }
+  if (backend_) wait_for(routine_.device);
 }
 
 void Runner::run_steps(int64_t& iterations_left, bool is_profiling) {
@@ -123,6 +131,7 @@ void Runner::run_steps(int64_t& iterations_left, bool is_profiling) {
         run_other(routine_.steps[index], ready, iterations_left);
       }
       if (is_profiling) {
+        wait_for(routine_.device);
         const Clock::time_point now = Clock::now();
         ready.seconds += std::chrono::duration<double>(now - std::exchange(before, now)).count();
       }

@@ -1,0 +1,304 @@
+// What each kernel is launched with. Plain structs, free of the core's headers.
+#pragma once
+
+#include <cstdint>
+
+// Calls X with each kernel's struct and how many threads work on one item.
+#define REVENANT_CUDA_KERNELS(X) \
+  X(Cast, 1)                     \
+  X(Unary, 1)                    \
+  X(Binary, 1)                   \
+  X(Where, 1)                    \
+  X(Arange, 1)                   \
+  X(BatchNorm, 1)                \
+  X(Reduce, kWarp)               \
+  X(ArgReduce, kWarp)            \
+  X(Softmax, kWarp)              \
+  X(LayerNorm, kWarp)            \
+  X(CumSum, 1)                   \
+  X(TopK, 1)                     \
+  X(Pool, 1)                     \
+  X(IntegerProduct, 1)           \
+  X(Gather, 1)                   \
+  X(Scatter, 1)                  \
+  X(Retime, 1)                   \
+  X(KeepIdleState, 1)            \
+  X(Gates, 1)                    \
+  X(CommitStep, 1)
+
+namespace revenant::cuda::kernels {
+
+inline constexpr int kWarp = 32;
+// One more than a tensor has, for ops that walk over an axis of their own.
+inline constexpr int kMaxAxes = 17;
+
+// Each enum here has the values of the core's enum that it is named after.
+enum class DType : uint8_t {
+  kFloat32,
+  kFloat64,
+  kInt64,
+  kInt32,
+  kBool,
+  kFloat16,
+  kBFloat16,
+  kInt16,
+  kInt8,
+  kUInt8
+};
+
+// Elements in device memory. An absent operand has no data.
+struct Array {
+  void* data = nullptr;
+  DType dtype = DType::kFloat32;
+};
+
+// A row-major walk over some axes, outermost first, through N arrays at once.
+template <int N>
+struct Walk {
+  int rank = 0;
+  int64_t count = 1;
+  int64_t sizes[kMaxAxes] = {};
+  int64_t strides[kMaxAxes][N] = {};
+};
+
+// The lines of a contiguous tensor along one axis; `inner` elements lie between a line's
+// neighbours.
+struct Lines {
+  int64_t length;
+  int64_t inner;
+};
+
+// The first bad value that a kernel met.
+struct Fault {
+  enum Kind : int { kNone, kIndex, kZeroDivisor };
+  int kind;
+  int axis;
+  int64_t index;
+  int64_t lowest;
+  int64_t size;
+};
+
+struct Cast {
+  Walk<2> walk;
+  Array out, x;
+};
+
+struct Unary {
+  enum class Kind : uint8_t {
+    kNot,
+    kAbs,
+    kNeg,
+    kSign,
+    kRelu,
+    kFloor,
+    kCeil,
+    kRound,
+    kExp,
+    kLog,
+    kSqrt,
+    kReciprocal,
+    kSin,
+    kCos,
+    kErf,
+    kSigmoid,
+    kTanh,
+    kSoftplus,
+    kGelu,
+    kGeluTanh,
+    kSilu,
+    kHardSwish,
+    kHardSigmoid,
+    kLeakyRelu,
+    kElu
+  };
+  Walk<2> walk;
+  Array out, x;
+  Kind kind;
+  double alpha, beta;
+};
+
+struct Binary {
+  enum class Kind : uint8_t {
+    kAdd,
+    kMul,
+    kMaximum,
+    kMinimum,
+    kSub,
+    kDiv,
+    kRemainder,
+    kFmod,
+    kPow,
+    kPrelu,
+    kAnd,
+    kOr,
+    kEqual,
+    kLess,
+    kLessEqual,
+    kGreater,
+    kGreaterEqual
+  };
+  Walk<3> walk;
+  Array out, a, b;
+  Kind kind;
+  Fault* fault;  // Null unless integers are divided.
+};
+
+struct Where {
+  Walk<4> walk;
+  Array out, condition, a, b;
+};
+
+struct Arange {
+  Array out;
+  int64_t start, step;
+};
+
+struct BatchNorm {
+  Lines channels;
+  Array out, x, weight, bias, mean, variance;
+  double eps;
+};
+
+// One item per result.
+struct Reduce {
+  enum class Kind : uint8_t { kSum, kMean, kProd, kMax, kMin, kL2 };
+  Walk<1> kept, reduced;
+  Array out, x;
+  Kind kind;
+};
+
+// One item per line, as in the next three.
+struct ArgReduce {
+  Lines lines;
+  Array out, x;
+  bool largest, last_of_equals;
+};
+
+struct Softmax {
+  Lines lines;
+  Array out, x;
+  bool log;
+};
+
+struct LayerNorm {
+  int64_t length;
+  Walk<2> affine;  // Over all of x, through weight and bias.
+  Array out, mean, inverse_deviation, x, weight, bias;
+  double eps;
+};
+
+struct CumSum {
+  Lines lines;
+  Array out, x;
+  bool exclusive, reverse;
+};
+
+// One item per element of x.
+struct TopK {
+  Lines lines;
+  Array values, indices, x;
+  int64_t k;
+  bool largest;
+};
+
+// One item per result.
+struct Pool {
+  struct Axis {
+    int64_t in = 1, out = 1, taps = 1, stride = 1, dilation = 1, before = 0, after = 0;
+  };
+  Axis axes[3];
+  Array out, indices, x;
+  bool is_max, count_include_pad, column_major;
+};
+
+// One item per result: the sum of `depth` products.
+struct IntegerProduct {
+  Walk<2> walk;
+  Array out, a, b;
+  int64_t depth, a_stride, b_stride;
+};
+
+// How `depth` consecutive indices choose a place along the axes of x from `first_axis` on.
+struct Lookup {
+  Array indices;
+  int first_axis = 0;
+  int depth = 0;
+  int64_t sizes[kMaxAxes] = {};
+  int64_t strides[kMaxAxes] = {};
+  bool refuse_negative = false;
+  Fault* fault = nullptr;
+};
+
+// One item per result.
+struct Gather {
+  Walk<2> walk;  // Through x and the indices.
+  Lookup lookup;
+  Array out, x;
+};
+
+// One item for each set of updates that could meet. It applies them in order, so results repeat.
+struct Scatter {
+  enum class Reduction : uint8_t { kReplace, kAdd, kMul, kMax, kMin };
+  Walk<3> apart, in_order;  // Through out, the indices and the updates.
+  Lookup lookup;
+  Array out, updates;
+  Reduction reduction;
+};
+
+// Sequences [time, batch, features], whose features are adjacent.
+struct Sequences {
+  Array array;
+  int64_t time_stride, batch_stride;
+};
+
+// Copies sequences, with zeros past each one's length. In place unless it reverses them.
+struct Retime {
+  Sequences out, x;
+  Array lengths;
+  int64_t batch, features;
+  bool reverse;
+};
+
+// Gives sequences of length 0 their initial state, or zeros. States are [passes, batch, size].
+struct KeepIdleState {
+  Array state, initial, lengths;
+  int64_t batch, size;
+};
+
+// One step of a recurrent cell, for the options that cuDNN lacks. One item per batch row and unit.
+struct Gates {
+  // A GRU that resets before its product takes two launches; the first gives the reset state.
+  enum class Stage : uint8_t { kRnn, kGru, kLstm, kGruReset, kGruAfterReset };
+  enum class Activation : uint8_t {
+    kSigmoid,
+    kTanh,
+    kRelu,
+    kAffine,
+    kLeakyRelu,
+    kThresholdedRelu,
+    kScaledTanh,
+    kHardSigmoid,
+    kElu,
+    kSoftsign,
+    kSoftplus
+  };
+  struct Function {
+    Activation kind;
+    double alpha, beta;
+  };
+  Stage stage;
+  int64_t hidden, rows, step;
+  int64_t starts[4];  // The first row of each gate, in PyTorch's order.
+  Function functions[3];
+  double clip;
+  bool input_forget;
+  Array out, from_input, from_state, input_bias, state_bias, peepholes, h, c, lengths;
+};
+
+// Makes `next` the state and the step's output, for the sequences that have not ended.
+struct CommitStep {
+  Array h, out, next, lengths;
+  int64_t size, step;
+};
+
+}  // namespace revenant::cuda::kernels

@@ -1,0 +1,129 @@
+#include "revenant/cuda/gemm.h"
+#include "revenant/cuda/recurrent/passes.h"
+#include "revenant/cuda/recurrent/weight_space.h"
+
+namespace revenant::cuda {
+namespace {
+
+using kernels::Gates;
+using ops::Recurrent;
+
+Gates::Function function_of(const Recurrent& op, int64_t pass, int64_t index) {
+  if (op.activations.empty()) {
+    const bool is_gate = index == 0 && op.cell != Recurrent::Cell::kRnn;
+    return {is_gate ? Gates::Activation::kSigmoid : Gates::Activation::kTanh, 0, 0};
+  }
+  const int64_t at = pass % op.directions() * op.activations_per_direction() + index;
+  return {
+      mirror<Recurrent::Activation::kSoftplus, Gates::Activation::kSoftplus>(op.activations[at]),
+      op.alphas.empty() ? 0 : op.alphas[at], op.betas.empty() ? 0 : op.betas[at]};
+}
+
+// The arguments that the op's options decide.
+Gates gates_of(const Recurrent& op, int64_t pass, int64_t hidden, Views weights) {
+  Gates gates{};
+  gates.stage = mirror<Recurrent::Cell::kLstm, Gates::Stage::kLstm>(op.cell);
+  gates.hidden = hidden;
+  gates.rows = op.gates() * hidden;
+  for (int64_t gate = 0; gate < op.gates(); ++gate)
+    gates.starts[gate] = block_of_gate(op, gate) * hidden;
+  for (int64_t i = 0; i < op.activations_per_direction(); ++i)
+    gates.functions[i] = function_of(op, pass, i);
+  gates.clip = op.clip;
+  gates.input_forget = op.input_forget;
+  gates.input_bias = array_of(weights[Recurrent::kBiasIh]);
+  gates.state_bias = array_of(weights[Recurrent::kBiasHh]);
+  gates.peepholes = array_of(weights[Recurrent::kPeepholes]);
+  return gates;
+}
+
+class Stepper {
+ public:
+  Stepper(Context& context, const Recurrent& op, int64_t pass, const RnnConfig& config,
+          Views weights, const Batch& batch)
+      : context_(context),
+        config_(config),
+        weights_(weights),
+        batch_(batch),
+        resets_first_(op.cell == Recurrent::Cell::kGru && !op.linear_before_reset),
+        gates_(gates_of(op, pass, config.hidden, weights)) {
+    gates_.out = array(units_.get());
+    gates_.from_state = array(from_state_.get());
+    gates_.h = array(batch.h);
+    gates_.c = array(batch.c);
+    gates_.lengths = array_of(lengths_.get(), kInt64);
+  }
+
+  void run() {
+    start_state(context_, batch_.h, batch_.h0, bytes(config_.out));
+    if (batch_.c != nullptr) start_state(context_, batch_.c, batch_.c0, bytes(config_.hidden));
+    apply(weights_[Recurrent::kWeightIh], batch_.x, from_input_.get(),
+          batch_.steps * batch_.size());
+    const int64_t longest = std::ranges::max(batch_.lengths);
+    for (gates_.step = 0; gates_.step < longest; ++gates_.step) step();
+  }
+
+ private:
+  kernels::Array array(void* data) const { return array_of(data, batch_.dtype); }
+  size_t bytes(int64_t per_sequence) const {
+    return bytes_of(batch_.size() * per_sequence, batch_.dtype);
+  }
+  void* at_step(void* data, int64_t size) const {
+    return advance(data, gates_.step * batch_.size() * size, batch_.dtype);
+  }
+
+  // Multiplies `rows` vectors by the weight's rows from `first` on, into those columns of `out`.
+  void apply(const View& weight, void* x, void* out, int64_t rows, int64_t first = 0) const {
+    const int64_t depth = weight.sizes[1];
+    multiply(context_, {batch_.dtype,
+                        config_.tf32,
+                        rows,
+                        weight.sizes[0] - first,
+                        depth,
+                        {x, depth},
+                        {advance(weight.data, first * depth, batch_.dtype), depth, true},
+                        advance(out, first, batch_.dtype),
+                        weight.sizes[0]});
+  }
+
+  void step() {
+    const View& recurrent = weights_[Recurrent::kWeightHh];
+    const View& projection = weights_[Recurrent::kWeightHr];
+    const int64_t units = batch_.size() * config_.hidden;
+    gates_.from_input = array(at_step(from_input_.get(), gates_.rows));
+    apply(recurrent, batch_.h, from_state_.get(), batch_.size());
+    if (resets_first_) {
+      gates_.stage = Gates::Stage::kGruReset;
+      launch(context_, units, gates_);
+      apply(recurrent, units_.get(), from_state_.get(), batch_.size(), gates_.starts[2]);
+      gates_.stage = Gates::Stage::kGruAfterReset;
+    }
+    launch(context_, units, gates_);
+    if (projection.present) apply(projection, units_.get(), projected_.get(), batch_.size());
+    launch(context_, batch_.size() * config_.out,
+           kernels::CommitStep{gates_.h, array(at_step(batch_.y, config_.out)),
+                               array(projection.present ? projected_.get() : units_.get()),
+                               gates_.lengths, config_.out, gates_.step});
+  }
+
+  Context& context_;
+  RnnConfig config_;
+  Views weights_;
+  const Batch& batch_;
+  bool resets_first_;
+  Gates gates_;
+  Buffer lengths_ = batch_.upload_lengths(context_);
+  Buffer from_input_ = context_.buffer(bytes(batch_.steps * gates_.rows));
+  Buffer from_state_ = context_.buffer(bytes(gates_.rows));
+  Buffer units_ = context_.buffer(bytes(config_.hidden));
+  Buffer projected_ = context_.buffer(bytes(config_.out));
+};
+
+}  // namespace
+
+void run_step_by_step(Context& context, const Recurrent& op, int64_t pass, const RnnConfig& config,
+                      Views weights, const Batch& batch) {
+  Stepper(context, op, pass, config, weights, batch).run();
+}
+
+}  // namespace revenant::cuda

@@ -1,0 +1,42 @@
+load("@revenant_cuda//:toolkit.bzl", "NEEDS_CUDA")
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+
+PROGRAMS = [
+    ":probe",
+    "//bench:rnn",
+    "//cli:revenant",
+    "//tests/cuda:descriptors_test",
+    "//tests/cuda:gpu_test",
+]
+
+# All that is needed to test the backend on a machine that has a GPU and no Bazel.
+genrule(
+    name = "archive",
+    testonly = True,
+    srcs = PROGRAMS + [
+        "beside_pytorch.py",
+        "launcher",
+        "pack",
+        "run",
+    ],
+    outs = ["revenant-gpu.tar.gz"],
+    cmd = "$(location pack) $@ $(STRIP) " + " ".join(["$(location %s)" % program for program in PROGRAMS]),
+    target_compatible_with = NEEDS_CUDA,
+    toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],
+)
+
+cc_binary(
+    name = "probe",
+    srcs = ["probe.cc"],
+    deps = [
+        "//cuda",
+        "//tensor",
+    ],
+)
+
+sh_test(
+    name = "archive_test",
+    srcs = ["archive_test.sh"],
+    args = ["$(rootpath :archive)"],
+    data = [":archive"],
+)

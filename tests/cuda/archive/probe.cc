@@ -1,0 +1,15 @@
+// Prints the name of the first GPU, or what is missing.
+#include <iostream>
+
+#include "revenant/cuda/cuda.h"
+#include "revenant/tensor/error.h"
+
+int main() {
+  try {
+    std::cout << revenant::cuda::device_name() << '\n';
+    return 0;
+  } catch (const revenant::Error& error) {
+    std::cout << error.what() << '\n';
+    return 1;
+  }
+}

@@ -1,0 +1,188 @@
+#include "revenant/tensor/ops/recurrent.h"
+
+#include "revenant/tensor/text.h"
+#include "revenant/tests/cuda/on_device.h"
+
+namespace revenant::cuda {
+namespace {
+
+using ops::Recurrent;
+using ::testing::HasSubstr;
+using RecurrentLayers = OnDevice;
+using Cell = Recurrent::Cell;
+using Direction = Recurrent::Direction;
+
+constexpr Cell kCells[] = {Cell::kRnn, Cell::kGru, Cell::kLstm};
+constexpr Direction kDirections[] = {Direction::kForward, Direction::kReverse,
+                                     Direction::kBidirectional};
+
+template <typename Layer>
+void check_module(const nn::RecurrentOptions& options, DType dtype) {
+  Layer layer(3, 5, options);
+  layer.to(dtype);
+  const Tensor x = randn(options.batch_first ? Shape{4, 6, 3} : Shape{6, 4, 3}, dtype);
+  const int64_t passes = options.num_layers * (options.bidirectional ? 2 : 1);
+  const Tensors states = {randn({passes, 4, options.proj_size > 0 ? options.proj_size : 5}, dtype),
+                          randn({passes, 4, 5}, dtype)};
+  const auto run_all = [&](Device device) {
+    Tensors results;
+    for (const Tensors& start : {Tensors(2), moved(states, device)}) {
+      for (const Tensor& lengths :
+           {Tensor(), tensor<int64_t>({2, 6, 1, 4}), tensor<int32_t>({3, 0, 5, 1})}) {
+        Tensors out;
+        if constexpr (std::is_same_v<Layer, nn::LSTM>) {
+          out = all_of(layer(x.to(device), start[0], start[1], lengths));
+        } else {
+          out = all_of(layer(x.to(device), start[0], lengths));
+        }
+        results.insert(results.end(), out.begin(), out.end());
+      }
+    }
+    return results;
+  };
+  const Tensors expected = run_all(kCpu);
+  layer.to(kCuda);
+  expect_same(run_all(kCuda), expected);
+  const NamedTensors parameters = layer.named_parameters();
+  for (const auto& [name, parameter] : parameters)
+    EXPECT_TRUE(parameter.is_alias_of(parameters[0].second)) << name;
+}
+
+TEST_F(RecurrentLayers, EveryModuleOption) {
+  for (int flags = 0; flags < 32; ++flags) {
+    SCOPED_TRACE(flags);
+    const DType dtype = (flags & 16) != 0 ? kFloat64 : kFloat32;
+    nn::RecurrentOptions options{.num_layers = 1 + (flags & 1),
+                                 .bias = (flags & 2) != 0,
+                                 .batch_first = (flags & 4) != 0,
+                                 .bidirectional = (flags & 8) != 0};
+    check_module<nn::RNN>(options, dtype);
+    check_module<nn::GRU>(options, dtype);
+    check_module<nn::LSTM>(options, dtype);
+    options.proj_size = 2;
+    check_module<nn::LSTM>(options, dtype);
+    options.proj_size = 0;
+    options.nonlinearity = nn::Nonlinearity::kRelu;
+    check_module<nn::RNN>(options, dtype);
+  }
+}
+
+struct Problem {
+  int64_t steps = 5;
+  Ints lengths = {5, 0, 2};
+  int64_t hidden = 4;
+  int64_t projection = 0;
+  bool peepholes = false;
+  bool state_bias = true;
+  DType dtype = kFloat32;
+};
+
+Tensors operands_of(const Recurrent& op, const Problem& problem) {
+  const auto draw = [&](const Shape& sizes, bool is_present = true) {
+    return is_present ? randn(sizes, problem.dtype) * 0.4 : Tensor();
+  };
+  const int64_t batch = std::ssize(problem.lengths);
+  const int64_t passes = op.layers * op.directions();
+  const int64_t out = problem.projection > 0 ? problem.projection : problem.hidden;
+  const int64_t rows = op.gates() * problem.hidden;
+  Tensors operands = {
+      draw(op.batch_first ? Shape{batch, problem.steps, 3} : Shape{problem.steps, batch, 3}),
+      draw({passes, batch, out}), draw({passes, batch, problem.hidden}, op.cell == Cell::kLstm),
+      tensor(problem.lengths)};
+  for (int64_t pass = 0; pass < passes; ++pass) {
+    operands.insert(operands.end(),
+                    {draw({rows, pass < op.directions() ? 3 : out * op.directions()}),
+                     draw({rows, out}), draw({rows}), draw({rows}, problem.state_bias),
+                     draw({out, problem.hidden}, problem.projection > 0),
+                     draw({3 * problem.hidden}, problem.peepholes)});
+  }
+  return operands;
+}
+
+void check_op(const Recurrent& op, const Problem& problem = {}) {
+  expect_as_on_cpu(op, operands_of(op, problem));
+}
+
+TEST_F(RecurrentLayers, EveryOnnxOption) {
+  for (const Cell cell : kCells) {
+    for (const Direction direction : kDirections) {
+      for (const auto order : {Recurrent::GateOrder::kPyTorch, Recurrent::GateOrder::kOnnx}) {
+        const Recurrent plain{cell, 2, direction, order == Recurrent::GateOrder::kOnnx, order};
+        check_op(plain);
+        check_op(plain, {.state_bias = false});
+        Recurrent op = plain;
+        op.linear_before_reset = false;
+        op.input_forget = true;
+        check_op(op, {.dtype = kFloat64});
+        op = plain;
+        op.clip = 0.3;
+        check_op(op);
+        if (cell != Cell::kLstm) continue;
+        check_op(plain, {.projection = 2, .peepholes = true});
+        check_op(plain, {.projection = 4});
+      }
+    }
+  }
+}
+
+TEST_F(RecurrentLayers, EveryActivation) {
+  constexpr int kCount = static_cast<int>(Recurrent::Activation::kSoftplus) + 1;
+  for (const Cell cell : kCells) {
+    for (int first = 0; first < kCount; ++first) {
+      Recurrent op{cell, 1, Direction::kBidirectional};
+      for (int i = 0; i < 2 * op.activations_per_direction(); ++i) {
+        op.activations.push_back(static_cast<Recurrent::Activation>((first + i) % kCount));
+        op.alphas.push_back(0.2 + 0.1 * i);
+        op.betas.push_back(0.6 - 0.1 * i);
+      }
+      check_op(op, {.dtype = kFloat64});
+    }
+  }
+}
+
+TEST_F(RecurrentLayers, EmptyAxes) {
+  for (const Cell cell : kCells) {
+    check_op({cell}, {.steps = 0, .lengths = {0, 0}});
+    check_op({cell}, {.lengths = {}});
+    check_op({cell}, {.lengths = {0, 0}});
+  }
+}
+
+TEST_F(RecurrentLayers, SequencesLongerThanCudnnTakes) {
+  check_op({Cell::kLstm, 1, Direction::kBidirectional, true},
+           {.steps = 65540, .lengths = {65540, 7, 65536}, .hidden = 2});
+  check_op({Cell::kGru, 2}, {.steps = 65536, .lengths = {65536}, .hidden = 1});
+}
+
+TEST_F(RecurrentLayers, BadLengthsAreRefused) {
+  nn::GRU gru(3, 4);
+  gru.to(kCuda);
+  const Tensor x = randn({5, 2, 3}, kFloat32, kCuda);
+  EXPECT_THAT(error_of([&] { gru(x, {}, tensor<int64_t>({1, 6})); }),
+              HasSubstr("lengths[1] is 6, but it must be from 0 to 5"));
+  EXPECT_THAT(error_of([&] { gru(x, {}, tensor<int64_t>({-1, 2})); }),
+              HasSubstr("lengths[0] is -1"));
+}
+
+TEST_F(RecurrentLayers, TiedAndEditedWeightsGiveRightResults) {
+  const Tensor x = randn({5, 2, 4});
+  const auto run_on = [&](Device device) {
+    manual_seed(2);
+    nn::GRU gru(4, 4);
+    gru.to(device);
+    gru.get_parameter("weight_hh_l0").mul_(2);
+    const Tensor edited = gru(x.to(device)).output;
+    // Its weights lie in flat storage, beside biases that are not its own.
+    nn::GRU borrower(4, 4, {.bias = false});
+    for (const char* name : {"weight_ih_l0", "weight_hh_l0"})
+      borrower.get_parameter(name) = gru.get_parameter(name);
+    const Tensor borrowed = borrower(x.to(device)).output;
+    gru.get_parameter("weight_hh_l0") = gru.get_parameter("weight_ih_l0");
+    gru.flatten_parameters();
+    return Tensors{edited, borrowed, gru(x.to(device)).output};
+  };
+  expect_same(run_on(kCuda), run_on(kCpu));
+}
+
+}  // namespace
+}  // namespace revenant::cuda
