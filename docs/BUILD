@@ -25,3 +25,9 @@ page_test(
     page = "streaming.md",
     deps = _LIBRARIES,
 )
+
+page_test(
+    name = "weights_test",
+    page = "weights.md",
+    deps = _LIBRARIES + ["//nn:load"],
+)
