@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from rattler import VirtualPackage, install, solve
 
 
 async def create(prefix: Path, package_cache: Path, specs: list[str]) -> None:
+    # Rattler wants "name ==version build" where conda takes "name=version=build".
+    specs = [re.sub(r"^([^=]+)=([^=]+)=([^=]+)$", r"\1 ==\2 \3", spec) for spec in specs]
     records = await solve(["conda-forge"], specs, virtual_packages=VirtualPackage.detect())
     await install(records, prefix, cache_dir=package_cache, show_progress=sys.stderr.isatty())
 
