@@ -55,6 +55,7 @@ class Recording {
     for (size_t i = 0; i < arguments.size(); ++i) {
       const Root& root = tracer_.root_of(arguments[i]);
       Tracer::check_certain(root);
+      graph_.inputs[i].on_host = inputs[i].device == kCpu && graph_.device != kCpu;
       if (root.is_written()) graph_.inputs[i].written = root.value;
     }
     add_states();
@@ -63,15 +64,6 @@ class Recording {
   }
 
  private:
-  void note_device(Device device) {
-    if (device == kCpu || device == kMeta) return;
-    if (graph_.device != kCpu && graph_.device != device) {
-      fail(ErrorKind::kUnsupported, "trace: a program runs on one device, but this uses ",
-           graph_.device, " and ", device);
-    }
-    graph_.device = device;
-  }
-
   Tensors add_inputs(const std::vector<Input>& inputs) {
     const std::map<std::string, DimRange> ranges = merged_ranges(inputs);
     Tensors arguments;
@@ -85,13 +77,12 @@ class Recording {
       arguments.push_back(tracer_.add_source(Root::Kind::kInput, input.name,
                                              TensorMeta::dense(input.dtype, sizes), input.device));
       graph_.inputs.push_back({input.name, tracer_.value_of(arguments.back())});
-      note_device(input.device);
+      tracer_.note_device(input.device);
     }
     for (const Tensor& tensor : originals_) {
-      if (tensor.defined()) note_device(tensor.device());
+      if (tensor.defined()) tracer_.note_device(tensor.device());
     }
-    for (size_t i = 0; i < inputs.size(); ++i)
-      graph_.inputs[i].on_host = inputs[i].device == kCpu && graph_.device != kCpu;
+
     return arguments;
   }
 

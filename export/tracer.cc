@@ -62,6 +62,15 @@ Tracer::~Tracer() { innermost_tracer = outer_tracer_; }
 
 Tracer* Tracer::current() { return revenant::is_tracing() ? innermost_tracer : nullptr; }
 
+void Tracer::note_device(Device device) {
+  if (device == kCpu || device == kMeta) return;
+  if (graph_.device != kCpu && graph_.device != device) {
+    fail(ErrorKind::kUnsupported, "trace: a program runs on one device, but this uses ",
+         graph_.device, " and ", device);
+  }
+  graph_.device = device;
+}
+
 Storage Tracer::allocate(const Dim& nbytes, Device device) {
   return Storage::fake(nbytes, device, token_);
 }
@@ -185,6 +194,7 @@ ValueId Tracer::emit(const Op& op, ValueIds operands, const Tensor& like) {
 
 Tensors Tracer::run(const Op& op, std::span<const Tensor> operands, std::optional<Device> device) {
   InferredCall inferred = infer_call(op, operands, device);
+  note_device(inferred.device);
   if (op.as<ops::Assign>() != nullptr) {
     write(operands[0], operands[1]);
     return {operands[0]};

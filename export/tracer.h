@@ -42,6 +42,8 @@ class Tracer : public DispatchMode, public nn::ModuleObserver {
   graph::Graph& graph() { return graph_; }
   const std::deque<Root>& roots() const { return roots_; }
 
+  // The program runs on the one device besides the CPU that the trace meets.
+  void note_device(Device device);
   // A fake tensor for a new value that no op makes.
   Tensor add_source(Root::Kind kind, const std::string& name, TensorMeta meta, Device device);
   // The root that `tensor` is, or is a view of. One from outside the trace becomes a weight.

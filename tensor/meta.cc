@@ -20,6 +20,11 @@ std::optional<Dim> broadcast_sizes(const Dim& a, const Dim& b) {
   if (a.same_as(1)) return b;
   // Sizes that may be equal are taken to be. A symbol stretches only if its example says so.
   if (require_equal(a, b)) return a.is_symbolic() ? b : a;
+  for (const auto& [size, other] : {std::pair{&a, &b}, std::pair{&b, &a}}) {
+    // Either 1 or equal to the other, so that an example of 1 does not fix the size.
+    if (symbolic::example_of(*size) == 1 && require_equal((*size - 1) * (*size - *other), 0))
+      return *other;
+  }
   if (require_equal(a, 1)) return b;
   if (require_equal(b, 1)) return a;
   return std::nullopt;

@@ -59,6 +59,20 @@ TEST(Guards, EachFailureNamesTheInputWhatWasExpectedAndWhatCame) {
   check({ones({5, 3}), ones({5})}, {"time >= 11", "time is 5", "'frames'"});
 }
 
+TEST(Guards, ASizeThatStretchedInTheExampleMayAlsoMatch) {
+  const Program program = trace([](const Tensor& x) { return x + arange(5); },
+                                {Input("x", ones({1}), {{0, Dim("n")}})});
+  for (const int64_t size : {1, 5})
+    EXPECT_TRUE(gives(program, {ones({size})}, {ones({5}) + arange(5)}));
+  EXPECT_TRUE(refuses([&] { Interpreter(program).run({ones({2})}); }, {"n is 2", "'x'"}));
+}
+
+TEST(Guards, AMoveInsideTheTraceDecidesTheDevice) {
+  const Program program = trace([](const Tensor& x) { return x.to(kCuda) * 2; }, {Input("x", {2})});
+  EXPECT_EQ(program.device(), kCuda);
+  EXPECT_EQ(program.inputs()[0].device, kCpu);
+}
+
 TEST(Guards, AnInputMayBeAnExpressionOfAnother) {
   const Dim n("n");
   const Program program = trace([](const Tensor& a, const Tensor& b) { return cat({a, a}) + b; },
