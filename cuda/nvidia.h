@@ -30,8 +30,10 @@ struct Function<Result(Parameters...)> {
   Result (*unchecked)(Parameters...);
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a member's name.
 #define REVENANT_FUNCTION(name) \
   Function<decltype(::name)> name { library, #name }
+// NOLINTEND(bugprone-macro-parentheses)
 
 struct RuntimeApi {
   Library library{"the CUDA 13 runtime", "libcudart.so.13"};

@@ -15,7 +15,7 @@ int gates_of(cudnnRNNMode_t mode) {
   return mode == CUDNN_GRU ? 3 : 1;
 }
 
-// Throws unless cuDNN described a dense row-major block of the size that the parameter has.
+// Throws unless cuDNN described a block of the size that the parameter has.
 void check_block(cudnnTensorDescriptor_t block, int64_t elements) {
   constexpr int kMostAxes = 8;
   std::array<int, kMostAxes> sizes{};
@@ -24,12 +24,10 @@ void check_block(cudnnTensorDescriptor_t block, int64_t elements) {
   int rank = 0;
   dnn_api().cudnnGetTensorNdDescriptor(block, kMostAxes, &type, &rank, sizes.data(),
                                        strides.data());
-  const Ints wide_sizes(sizes.begin(), sizes.begin() + rank);
-  const Ints wide_strides(strides.begin(), strides.begin() + rank);
-  const View view{.sizes = wide_sizes, .strides = wide_strides};
-  if (view.numel() != elements || !view.is_contiguous()) {
-    fail(ErrorKind::kDevice, "cudnnGetRNNWeightParams gave sizes ", wide_sizes, " and strides ",
-         wide_strides, " for ", elements, " contiguous weights");
+  const Ints found(sizes.begin(), sizes.begin() + rank);
+  if (rank == 0 || count_of(found) != elements) {
+    fail(ErrorKind::kDevice, "cudnnGetRNNWeightParams gave the sizes ", found, " for ", elements,
+         " weights");
   }
 }
 

@@ -19,6 +19,7 @@ revenant_library(
     ],
     hdrs = ["on_device.h"],
     copts = UNOPTIMISED,
+    visibility = ["//tests/cuda/archive:__pkg__"],
     deps = [
         "//cuda",
         "//export:rvn",
@@ -40,7 +41,6 @@ revenant_test(
         "LD_LIBRARY_PATH",
         "REVENANT_CUDA_PATH",
     ],
-    visibility = ["//tests/cuda/archive:__pkg__"],
     deps = [
         ":device_tests",
         "//cuda",
@@ -57,10 +57,10 @@ revenant_test(
         "REVENANT_CUDA_PATH",
     ],
     target_compatible_with = NEEDS_CUDA,
-    visibility = ["//tests/cuda/archive:__pkg__"],
     deps = ["//cuda:backend"],
 )
 
+# buildifier: disable=native-sh-test
 sh_test(
     name = "double_test",
     srcs = ["with_double"],

@@ -15,20 +15,20 @@ using Models = OnDevice;
 
 template <typename Layer>
 struct Wrapper : nn::Module {
-  Wrapper(int64_t features, int64_t hidden, int64_t layers = 1)
-      : layer(add("layer", Layer(features, hidden, {.num_layers = layers, .batch_first = true}))) {}
+  Wrapper(int64_t features, int64_t hidden)
+      : layer(add("layer", Layer(features, hidden, {.batch_first = true}))) {}
 
   Tensors forward(const Tensor& x) { return all_of(layer(x)); }
 
   Layer& layer;
 };
 
-struct FlatteningLstm : Wrapper<nn::LSTM> {
-  FlatteningLstm() : Wrapper(3, 4, 2) {}
+struct FlatteningLstm : nn::Module {
+  nn::LSTM& lstm = add("lstm", nn::LSTM(3, 4, {.num_layers = 2, .batch_first = true}));
 
   Tensors forward(const Tensor& x) {
-    layer.flatten_parameters();
-    return Wrapper::forward(x);
+    lstm.flatten_parameters();
+    return all_of(lstm(x));
   }
 };
 
@@ -120,6 +120,14 @@ TEST_F(Models, ABadIndexFailsItsOwnCallAndKeepsTheState) {
   std::vector<float> out(size_t{80} * 4);
   EXPECT_EQ(session.step({bad.to_vector<int64_t>()}, {out}), Status::kBadValue);
   expect_same(session.run({good.to(kCuda)})[0], model.forward(good));
+}
+
+TEST_F(Models, LowerWeightPrecisionsAreRefused) {
+  Streaming model;
+  const auto prepare = [&] {
+    Session(Model(streaming_program(model), {.precision = WeightPrecision::kInt8})).prepare({{3}});
+  };
+  EXPECT_THAT(error_of(prepare), HasSubstr("lower weight precisions are for the CPU"));
 }
 
 TEST_F(Models, ThreadsShareAModel) {

@@ -2,11 +2,10 @@ load("@revenant_cuda//:toolkit.bzl", "NEEDS_CUDA")
 load("@rules_cc//cc:defs.bzl", "cc_binary")
 
 PROGRAMS = [
+    ":gpu_tests",
     ":probe",
     "//bench:rnn",
     "//cli:revenant",
-    "//tests/cuda:descriptors_test",
-    "//tests/cuda:gpu_test",
 ]
 
 # All that is needed to test the backend on a machine that has a GPU and no Bazel.
@@ -21,8 +20,25 @@ genrule(
     ],
     outs = ["revenant-gpu.tar.gz"],
     cmd = "$(location pack) $@ $(STRIP) " + " ".join(["$(location %s)" % program for program in PROGRAMS]),
-    target_compatible_with = NEEDS_CUDA,
+    target_compatible_with = NEEDS_CUDA + select({
+        ":sanitized": ["@platforms//:incompatible"],
+        "//conditions:default": [],
+    }),
     toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],
+)
+
+config_setting(
+    name = "sanitized",
+    define_values = {"revenant_sanitizer": "on"},
+)
+
+cc_binary(
+    name = "gpu_tests",
+    testonly = True,
+    deps = [
+        "//tests/cuda:device_tests",
+        "@googletest//:gtest_main",
+    ],
 )
 
 cc_binary(
@@ -34,6 +50,7 @@ cc_binary(
     ],
 )
 
+# buildifier: disable=native-sh-test
 sh_test(
     name = "archive_test",
     srcs = ["archive_test.sh"],

@@ -2,13 +2,12 @@
 
 #include "revenant/tests/cuda/double/machine.h"
 
-using namespace revenant::cuda::testing;
+struct cublasContext : revenant::cuda::testing::Handle {};
 
-struct cublasContext : Handle {};
-
+namespace revenant::cuda::testing {
 namespace {
 
-constexpr cublasStatus_t kFailure = CUBLAS_STATUS_INVALID_VALUE;
+constexpr cublasStatus_t kInvalid = CUBLAS_STATUS_INVALID_VALUE;
 
 // Column-major matrices of [rows, columns] after their operation.
 struct Factor {
@@ -33,18 +32,20 @@ double dot(const Factor& a, const Factor& b, int64_t batch, int64_t row, int64_t
 
 }  // namespace
 
+extern "C" {
+
 const char* cublasGetStatusString(cublasStatus_t /*status*/) { return "the double refused"; }
 
 cublasStatus_t cublasCreate_v2(cublasHandle_t* handle) {
-  return serve(__func__, kFailure, [&] { create(handle); });
+  return serve(__func__, kInvalid, [&] { create(handle); });
 }
 
 cublasStatus_t cublasDestroy_v2(cublasHandle_t handle) {
-  return serve(__func__, kFailure, [&] { destroy(handle); });
+  return serve(__func__, kInvalid, [&] { destroy(handle); });
 }
 
 cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, cudaStream_t stream) {
-  return serve(__func__, kFailure, [&] { handle->stream = stream; });
+  return serve(__func__, kInvalid, [&] { handle->stream = stream; });
 }
 
 cublasStatus_t cublasGemmStridedBatchedEx_64(
@@ -53,7 +54,7 @@ cublasStatus_t cublasGemmStridedBatchedEx_64(
     long long a_stride, const void* b, cudaDataType b_type, int64_t ldb, long long b_stride,
     const void* beta, void* c, cudaDataType c_type, int64_t ldc, long long c_stride,
     int64_t batches, cublasComputeType_t compute, cublasGemmAlgo_t /*algorithm*/) {
-  return serve(__func__, kFailure, [&] {
+  return serve(__func__, kInvalid, [&] {
     const bool is_double = compute == CUBLAS_COMPUTE_64F;
     const Factor left{{a, is_double}, transa, m, k, lda, a_stride};
     const Factor right{{b, is_double}, transb, k, n, ldb, b_stride};
@@ -73,3 +74,7 @@ cublasStatus_t cublasGemmStridedBatchedEx_64(
     }
   });
 }
+
+}  // extern "C"
+
+}  // namespace revenant::cuda::testing

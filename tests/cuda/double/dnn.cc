@@ -3,16 +3,18 @@
 
 #include <cstring>
 
-using namespace revenant::cuda::testing;
+namespace revenant::cuda::testing {
 
-void revenant::cuda::testing::use_workspace(void* workspace, size_t given, size_t needed) {
+void use_workspace(void* workspace, size_t given, size_t needed) {
   require(given >= needed, "the workspace is large enough");
   std::memset(kernels::host_address(workspace, 0, given, true), 0xFF, given);
 }
 
-void revenant::cuda::testing::note_math(cudnnDataType_t type, cudnnMathType_t math) {
+void note_math(cudnnDataType_t type, cudnnMathType_t math) {
   if (type == CUDNN_DATA_FLOAT && math != CUDNN_FMA_MATH) ++control().calls["tf32"];
 }
+
+extern "C" {
 
 const char* cudnnGetErrorString(cudnnStatus_t /*status*/) { return "the double refused"; }
 
@@ -60,3 +62,7 @@ cudnnStatus_t cudnnGetTensorNdDescriptor(cudnnTensorDescriptor_t tensor, int roo
     }
   });
 }
+
+}  // extern "C"
+
+}  // namespace revenant::cuda::testing

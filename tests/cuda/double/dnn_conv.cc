@@ -4,8 +4,6 @@
 
 #include "revenant/tests/cuda/double/dnn.h"
 
-using namespace revenant::cuda::testing;
-
 struct cudnnFilterStruct : cudnnTensorStruct {};
 struct cudnnConvolutionStruct {
   std::vector<int> pads, strides, dilations;
@@ -14,6 +12,7 @@ struct cudnnConvolutionStruct {
   cudnnMathType_t math = CUDNN_DEFAULT_MATH;
 };
 
+namespace revenant::cuda::testing {
 namespace {
 
 constexpr size_t kWorkspace = 100;
@@ -100,6 +99,8 @@ struct Problem {
 };
 
 }  // namespace
+
+extern "C" {
 
 cudnnStatus_t cudnnCreateFilterDescriptor(cudnnFilterDescriptor_t* filter) {
   return serve(__func__, kRefused, [&] { create(filter); });
@@ -194,3 +195,7 @@ cudnnStatus_t cudnnConvolutionBackwardData(cudnnHandle_t handle, const void* alp
     problem.run(false, y, w, x);
   });
 }
+
+}  // extern "C"
+
+}  // namespace revenant::cuda::testing

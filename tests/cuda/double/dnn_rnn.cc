@@ -5,8 +5,6 @@
 
 #include "revenant/tests/cuda/double/dnn.h"
 
-using namespace revenant::cuda::testing;
-
 struct cudnnRNNStruct {
   cudnnRNNAlgo_t algorithm;
   cudnnRNNMode_t mode;
@@ -31,6 +29,7 @@ struct cudnnRNNDataStruct {
   }
 };
 
+namespace revenant::cuda::testing {
 namespace {
 
 using Vector = std::vector<double>;
@@ -183,6 +182,8 @@ size_t workspace_bytes(const cudnnRNNStruct& rnn, const cudnnRNNDataStruct& x) {
 
 }  // namespace
 
+extern "C" {
+
 cudnnStatus_t cudnnCreateRNNDescriptor(cudnnRNNDescriptor_t* rnn) {
   return serve(__func__, kRefused, [&] { create(rnn); });
 }
@@ -313,7 +314,7 @@ cudnnStatus_t cudnnRNNForward(cudnnHandle_t handle, cudnnRNNDescriptor_t rnn,
       ++control().calls["persistent"];
     }
     handle->begin_work();
-    revenant::cuda::kernels::host_address(weights, 0, weight_bytes, false);
+    kernels::host_address(weights, 0, weight_bytes, false);
     use_workspace(workspace, work_bytes, workspace_bytes(*rnn, *x_data));
     note_math(rnn->type, rnn->math);
     control().last_weight_space = weights;
@@ -321,3 +322,7 @@ cudnnStatus_t cudnnRNNForward(cudnnHandle_t handle, cudnnRNNDescriptor_t rnn,
     return CUDNN_STATUS_SUCCESS;
   });
 }
+
+}  // extern "C"
+
+}  // namespace revenant::cuda::testing

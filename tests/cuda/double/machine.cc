@@ -86,8 +86,8 @@ void* allocate(size_t nbytes) {
     return nullptr;
   control().live_bytes += nbytes;
   machine.allocations.push_back({std::vector<uint8_t>(nbytes, 0xFF), machine.queue, machine.now});
-  return reinterpret_cast<void*>(kTag | (machine.allocations.size() - 1)
-                                            << 32);  // NOLINT(performance-no-int-to-ptr)
+  const uint64_t address = kTag | (machine.allocations.size() - 1) << 32;
+  return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
 
 void release(void* data) {
@@ -107,11 +107,7 @@ void require_plain_scaling(const void* alpha, const void* beta, bool is_double) 
   require(value(alpha) == 1 && value(beta) == 0, "alpha is 1 and beta is 0, in the compute type");
 }
 
-}  // namespace revenant::cuda::testing
-
-void* revenant::cuda::kernels::host_address(const void* data, int64_t offset, size_t size,
-                                            bool writes) {
-  using namespace testing;
+static void* access(const void* data, int64_t offset, size_t size, bool writes) {
   const auto address = reinterpret_cast<uint64_t>(data);
   Allocation& allocation = touch(address);
   const int64_t start = static_cast<uint32_t>(address) + offset;
@@ -122,6 +118,13 @@ void* revenant::cuda::kernels::host_address(const void* data, int64_t offset, si
     allocation.written_at = machine.now;
   }
   return allocation.bytes.data() + start;
+}
+
+}  // namespace revenant::cuda::testing
+
+void* revenant::cuda::kernels::host_address(const void* data, int64_t offset, size_t size,
+                                            bool writes) {
+  return testing::access(data, offset, size, writes);
 }
 
 revenant::cuda::testing::Control* revenant_double_control() {

@@ -8,12 +8,8 @@
 #include "revenant/cuda/kernels/bodies.h"
 #include "revenant/tests/cuda/double/machine.h"
 
-using namespace revenant::cuda::testing;
-namespace kernels = revenant::cuda::kernels;
-using kernels::kWarp;
-
 struct CUevent_st {
-  Progress progress;
+  revenant::cuda::testing::Progress progress;
 };
 struct CUmemPoolHandle_st {
   int device;
@@ -23,6 +19,7 @@ struct CUkern_st {
   void (*run)(const void* arguments, int64_t items);
 };
 
+namespace revenant::cuda::testing {
 namespace {
 
 constexpr cudaError_t kFailure = cudaErrorInvalidValue;
@@ -62,6 +59,8 @@ void copy(void* to, const void* from, size_t count, cudaMemcpyKind kind, cudaStr
 }
 
 }  // namespace
+
+extern "C" {
 
 const char* cudaGetErrorString(cudaError_t error) {
   return error == cudaErrorMemoryAllocation ? "out of memory" : "the double refused";
@@ -213,10 +212,14 @@ cudaError_t cudaLibraryGetKernel(cudaKernel_t* kernel, cudaLibrary_t /*library*/
 cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
                              size_t /*shared*/, cudaStream_t stream) {
   return serve(__func__, kFailure, [&] {
-    require(
-        grid.x > 0 && grid.x <= INT32_MAX && block.x > 0 && block.x <= 1024 && block.x % kWarp == 0,
-        "the grid is not empty, and its blocks are whole warps");
+    require(grid.x > 0 && grid.x <= INT32_MAX && block.x > 0 && block.x <= 1024 &&
+                block.x % kernels::kWarp == 0,
+            "the grid is not empty, and its blocks are whole warps");
     begin_work(stream);
     static_cast<const CUkern_st*>(kernel)->run(arguments[0], *static_cast<int64_t*>(arguments[1]));
   });
 }
+
+}  // extern "C"
+
+}  // namespace revenant::cuda::testing
