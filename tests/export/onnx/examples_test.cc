@@ -41,6 +41,7 @@ std::string run_example(const std::string& name, const char* model,
       .write(samples.data(), std::ssize(samples));
   const std::string command = text("examples/", name, "/", name, " ", model_path.string(), " ",
                                    wav.string(), " ", destination, " 2>&1; echo exit $?");
+  // NOLINTNEXTLINE(bugprone-command-processor): the test wrote every word of the command.
   const std::unique_ptr<FILE, int (*)(FILE*)> pipe(popen(command.c_str(), "r"), pclose);
   std::string printed(4096, '\0');
   printed.resize(std::fread(printed.data(), 1, printed.size(), pipe.get()));
