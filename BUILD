@@ -1,18 +1,26 @@
 load("//bazel:rules.bzl", "public_library")
 
-# Everything in this repository. Only the libraries below, the revenant command and the
-# revenant_model rule are for others.
+# The packages that may use any layer. Each layer names the others that may use it. Examples and the
+# manual get only the libraries below, as other workspaces do.
 package_group(
-    name = "internal",
-    packages = ["//..."],
+    name = "users",
+    packages = [
+        "//",
+        "//bazel",
+        "//bench/...",
+        "//cli",
+        "//tests/...",
+    ],
 )
 
 exports_files(
-    [
-        "LICENSE",
-        "README.md",
-    ],
-    visibility = [":internal"],
+    ["LICENSE"],
+    visibility = ["//dist:__pkg__"],
+)
+
+exports_files(
+    ["README.md"],
+    visibility = ["//docs:__pkg__"],
 )
 
 # Tensors, programs, .rvn files and sessions: all that it takes to run a model.
@@ -82,4 +90,11 @@ public_library(
         "@dlpack",
     ],
     implementation = ["//dlpack"],
+)
+
+public_library(
+    name = "cuda",
+    hdrs = ["//cuda:cuda.h"],
+    deps = [":runtime"],
+    implementation = ["//cuda"],
 )

@@ -3,13 +3,18 @@ load("//bazel:rules.bzl", "revenant_library")
 
 package(default_visibility = ["//tests/cuda:__subpackages__"])
 
+exports_files(
+    ["cuda.h"],
+    visibility = ["//:__pkg__"],
+)
+
 # The CUDA backend. It builds without the toolkit too, and enable() then says what was missing.
 revenant_library(
     name = "cuda",
     srcs = ["absent.cc" if CUDA_MISSING else "cuda.cc"],
     hdrs = ["cuda.h"],
     local_defines = ["REVENANT_CUDA_MISSING='\"%s\"'" % CUDA_MISSING] if CUDA_MISSING else [],
-    visibility = ["//visibility:public"],
+    visibility = ["//:users"],
     deps = ["//tensor"] + ([] if CUDA_MISSING else [":backend"]),
 )
 

@@ -11,6 +11,7 @@ archive(
         "//:LICENSE": ".",
     },
     libraries = [
+        "//:cuda",
         "//:dlpack",
         "//:onnx",
         "//:weights",

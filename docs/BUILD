@@ -5,29 +5,47 @@ exports_files([
     "onnx.md",
 ])
 
-_LIBRARIES = [
-    "//export:rvn",
-    "//export:trace",
-    "//fake",
-    "//nn",
-    "//runtime",
-    "//weights",
-]
+page_test(
+    name = "readme_test",
+    page = "//:README.md",
+    deps = ["//:nn"],
+)
 
 page_test(
     name = "export_test",
     page = "export.md",
-    deps = _LIBRARIES,
+    deps = ["//:weights"],
 )
 
 page_test(
     name = "streaming_test",
     page = "streaming.md",
-    deps = _LIBRARIES,
+    deps = ["//:nn"],
 )
 
 page_test(
     name = "weights_test",
     page = "weights.md",
-    deps = _LIBRARIES + ["//nn:load"],
+    deps = ["//:weights"],
+)
+
+page_test(
+    name = "format_test",
+    page = "format.md",
+    deps = ["//:runtime"],
+)
+
+page_test(
+    name = "onnx_test",
+    page = "onnx.md",
+    deps = ["//:onnx"],
+)
+
+page_test(
+    name = "cuda_test",
+    page = "cuda.md",
+    deps = [
+        "//:cuda",
+        "//:nn",
+    ],
 )

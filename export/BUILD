@@ -1,6 +1,6 @@
 load("//bazel:rules.bzl", "revenant_library")
 
-package(default_visibility = ["//:internal"])
+package(default_visibility = ["//:users"])
 
 revenant_library(
     name = "trace",
@@ -17,7 +17,6 @@ revenant_library(
         "trace.h",
         "tracer.h",
     ],
-    visibility = ["//visibility:public"],
     deps = [
         "//fake",
         "//graph",
@@ -33,7 +32,6 @@ revenant_library(
     name = "rvn",
     srcs = glob(["rvn*.cc"]),
     hdrs = glob(["rvn*.h"]),
-    visibility = ["//visibility:public"],
     deps = [
         "//graph",
         "//tensor",

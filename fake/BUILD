@@ -1,11 +1,13 @@
 load("//bazel:rules.bzl", "revenant_library")
 
-package(default_visibility = ["//:internal"])
+package(default_visibility = [
+    "//:users",
+    "//export:__pkg__",
+])
 
 revenant_library(
     name = "fake",
     srcs = ["fake_mode.cc"],
     hdrs = ["fake_mode.h"],
-    visibility = ["//visibility:public"],
     deps = ["//tensor"],
 )

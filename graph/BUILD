@@ -1,11 +1,14 @@
 load("//bazel:rules.bzl", "revenant_library")
 
-package(default_visibility = ["//:internal"])
+package(default_visibility = [
+    "//:users",
+    "//export:__subpackages__",
+    "//runtime:__pkg__",
+])
 
 revenant_library(
     name = "graph",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    visibility = ["//visibility:public"],
     deps = ["//tensor"],
 )

@@ -1,6 +1,9 @@
 load("//bazel:rules.bzl", "revenant_library")
 
-package(default_visibility = ["//:internal"])
+package(default_visibility = [
+    "//:users",
+    "//export:__pkg__",
+])
 
 revenant_library(
     name = "nn",
@@ -12,7 +15,6 @@ revenant_library(
         ["*.h"],
         exclude = ["load.h"],
     ),
-    visibility = ["//visibility:public"],
     deps = ["//tensor"],
 )
 
@@ -21,7 +23,6 @@ revenant_library(
     name = "load",
     srcs = ["load.cc"],
     hdrs = ["load.h"],
-    visibility = ["//visibility:public"],
     deps = [
         ":nn",
         "//weights",

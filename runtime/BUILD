@@ -1,6 +1,9 @@
 load("//bazel:rules.bzl", "revenant_library")
 
-package(default_visibility = ["//:internal"])
+package(default_visibility = [
+    "//:users",
+    "//export:__pkg__",
+])
 
 _PUBLIC_HEADERS = [
     "budget.h",
@@ -15,7 +18,6 @@ revenant_library(
     name = "runtime",
     hdrs = _PUBLIC_HEADERS + ["calling.h"],
     implementation_deps = [":implementation"],
-    visibility = ["//visibility:public"],
     deps = [
         "//graph",
         "//tensor",

@@ -1,12 +1,22 @@
 load("//bazel:rules.bzl", "revenant_library")
 
-package(default_visibility = ["//:internal"])
+package(default_visibility = [
+    "//:users",
+    "//cuda:__subpackages__",
+    "//dlpack:__pkg__",
+    "//export:__subpackages__",
+    "//fake:__pkg__",
+    "//graph:__pkg__",
+    "//nn:__pkg__",
+    "//runtime:__pkg__",
+    "//tensor:__subpackages__",
+    "//weights:__pkg__",
+])
 
 # Tensors and their functions, joined to the CPU backend.
 revenant_library(
     name = "tensor",
     srcs = ["default_backend.cc"],
-    visibility = ["//visibility:public"],
     deps = [
         ":core",
         "//tensor/cpu:backend",
@@ -37,7 +47,6 @@ revenant_library(
     srcs = ["thread_pool.cc"],
     hdrs = ["thread_pool.h"],
     linkopts = ["-pthread"],
-    visibility = ["//visibility:public"],
     deps = ["@highway//:hwy"],
 )
 

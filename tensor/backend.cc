@@ -65,7 +65,7 @@ std::shared_ptr<Backend> backend_for(Device device) {
     fail(ErrorKind::kDevice, "the meta device has no memory. Move to a real one with to(kCpu).");
   }
   fail(ErrorKind::kDevice, device, " has no backend. ",
-       device.type == DeviceType::kCuda ? "Link //cuda and call cuda::enable()"
+       device.type == DeviceType::kCuda ? "Link //:cuda and call cuda::enable()"
                                         : "Call register_backend()",
        ", or use FakeMode, or move to the CPU with to(kCpu).");
 }

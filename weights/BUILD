@@ -1,6 +1,10 @@
 load("//bazel:rules.bzl", "revenant_library")
 
-package(default_visibility = ["//:internal"])
+package(default_visibility = [
+    "//:users",
+    "//export:__subpackages__",
+    "//nn:__pkg__",
+])
 
 revenant_library(
     name = "file_io",
@@ -123,7 +127,6 @@ revenant_library(
         "json_tensors.h",
         "tensor_file.h",
     ],
-    visibility = ["//visibility:public"],
     deps = [
         ":file_io",
         ":identify",

@@ -5,9 +5,8 @@ cc_library(
     name = "processor",
     hdrs = ["amp.h"],
     deps = [
-        "//export:trace",
-        "//nn",
-        "//runtime",
+        "//:nn",
+        "//:runtime",
     ],
 )
 
@@ -16,7 +15,7 @@ cc_binary(
     srcs = ["main.cc"],
     deps = [
         ":processor",
-        "//nn:load",
+        "//:weights",
     ],
 )
 

@@ -5,8 +5,8 @@ revenant_library(
     name = "beatnet",
     hdrs = ["beatnet.h"],
     deps = [
-        "//nn",
-        "//tensor",
+        "//:nn",
+        "//:runtime",
     ],
 )
 
@@ -15,11 +15,8 @@ cc_binary(
     srcs = ["beats.cc"],
     deps = [
         ":beatnet",
-        "//export:rvn",
-        "//export:trace",
-        "//fake",
-        "//nn:load",
-        "//runtime",
-        "//weights",
+        "//:nn",
+        "//:runtime",
+        "//:weights",
     ],
 )

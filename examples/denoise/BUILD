@@ -5,9 +5,8 @@ cc_binary(
     srcs = ["denoise.cc"],
     visibility = ["//tests:__subpackages__"],
     deps = [
-        "//export/onnx",
-        "//runtime",
-        "//tensor",
+        "//:onnx",
+        "//:runtime",
         "@fftw//:fftwf",
         "@libsndfile",
     ],

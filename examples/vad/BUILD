@@ -5,9 +5,8 @@ cc_binary(
     srcs = ["vad.cc"],
     visibility = ["//tests:__subpackages__"],
     deps = [
-        "//export/onnx",
-        "//runtime",
-        "//tensor",
+        "//:onnx",
+        "//:runtime",
         "@libsndfile",
     ],
 )

@@ -1,13 +1,12 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary")
 load("//bazel:rules.bzl", "revenant_library")
 
-package(default_visibility = ["//:internal"])
+package(default_visibility = ["//:users"])
 
 revenant_library(
     name = "onnx",
     srcs = ["onnx.cc"],
     hdrs = ["onnx.h"],
-    visibility = ["//visibility:public"],
     deps = [
         ":emit",
         ":file",

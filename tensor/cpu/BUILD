@@ -1,6 +1,9 @@
 load("//bazel:rules.bzl", "revenant_library")
 
-package(default_visibility = ["//:internal"])
+package(default_visibility = [
+    "//:users",
+    "//tensor:__subpackages__",
+])
 
 # Host memory, and the table of kernels.
 revenant_library(

@@ -1,6 +1,9 @@
 load("//bazel:rules.bzl", "revenant_library")
 
-package(default_visibility = ["//:internal"])
+package(default_visibility = [
+    "//:users",
+    "//tensor:__subpackages__",
+])
 
 # Products on raw memory, for every kernel that needs one.
 revenant_library(

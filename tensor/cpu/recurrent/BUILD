@@ -1,11 +1,15 @@
 load("//bazel:rules.bzl", "revenant_library")
 
+package(default_visibility = [
+    "//:users",
+    "//tensor:__subpackages__",
+])
+
 # The kernel of Recurrent.
 revenant_library(
     name = "recurrent",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    visibility = ["//:internal"],
     deps = [
         "//tensor:core",
         "//tensor:thread_pool",

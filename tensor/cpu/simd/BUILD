@@ -1,5 +1,10 @@
 load("//bazel:rules.bzl", "revenant_library")
 
+package(default_visibility = [
+    "//:users",
+    "//tensor:__subpackages__",
+])
+
 revenant_library(
     name = "simd",
     hdrs = [
@@ -7,6 +12,5 @@ revenant_library(
         "targets.h",
         "vector-inl.h",
     ],
-    visibility = ["//:internal"],
     deps = ["@highway//:hwy"],
 )
