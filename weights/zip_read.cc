@@ -43,6 +43,14 @@ bool is_clutter(std::string_view name) {
   return name.ends_with('/') || name.starts_with("__MACOSX/") || name.ends_with(".DS_Store");
 }
 
+bool has_possible_size(const zip_stat_t& stat, uint64_t file_bytes) {
+  constexpr uint64_t kBestDeflateRatio = 1032;
+  if (stat.comp_size > file_bytes) return false;
+  if (stat.comp_method == ZIP_CM_DEFLATE) return stat.size / kBestDeflateRatio <= stat.comp_size;
+  return stat.comp_method != ZIP_CM_STORE || stat.encryption_method != ZIP_EM_NONE ||
+         stat.size == stat.comp_size;
+}
+
 }  // namespace
 
 class Archive::Body {
@@ -57,7 +65,7 @@ class Archive::Body {
     if (!archive_) {
       bad_format("the zip archive is cut off or damaged (", cause, "). Copy or download it again.");
     }
-    list_members(expansion_limit(file.size()));
+    list_members(file.size());
   }
 
   void read(const Member& member, uint64_t offset, std::span<std::byte> out) {
@@ -86,15 +94,17 @@ class Archive::Body {
     return stat;
   }
 
-  void list_members(const Limit& expansion) {
+  void list_members(uint64_t file_bytes) {
+    const Limit expansion = expansion_limit(file_bytes);
     const auto count = static_cast<uint64_t>(zip_get_num_entries(archive_.get(), 0));
     uint64_t total = 0;
     for (uint64_t position = 0; position < count; ++position) {
       const zip_stat_t stat = stat_of(position);
       std::string name = stat.name != nullptr ? stat.name : "";
       if (is_clutter(name)) continue;
-      if (stat.comp_method == ZIP_CM_STORE && stat.size != stat.comp_size) {
-        bad_format("the zip archive is damaged: ", quote(name), " has two different sizes");
+      if (!has_possible_size(stat, file_bytes)) {
+        bad_format("the zip archive is damaged: ", quote(name), " claims to be ", stat.size,
+                   " bytes, packed into ", stat.comp_size);
       }
       expansion.check(stat.size);
       expansion.check(total += stat.size);

@@ -175,6 +175,16 @@ TEST(PyTorch, ChecksViewsAgainstTheirStorage) {
       says("two tensors"));
 }
 
+TEST(PyTorch, ChecksAMembersSizeBeforeAllocating) {
+  for (const char method : {'\0', '\10'}) {  // Stored and deflated.
+    std::string bytes = checkpoint("N");
+    const size_t entry = bytes.find("PK\1\2");
+    bytes[entry + 10] = method;
+    bytes[entry + 27] = '\x30';  // The highest byte of its size.
+    EXPECT_THAT(refusal(bytes), says("'a/data.pkl' claims"));
+  }
+}
+
 TEST(PyTorch, BoundsNestingAndSelfReference) {
   EXPECT_THAT(refusal(checkpoint("]" + std::string(100'000, '\x85'))), says("nesting"));
   std::string doubling;
