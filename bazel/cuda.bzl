@@ -23,6 +23,14 @@ cc_library(
     ],
 )
 
+constraint_setting(name = "cuda")
+
+# No platform has this, so a target that asks for it is skipped.
+constraint_value(
+    name = "usable",
+    constraint_setting = ":cuda",
+)
+
 exports_files(["version.txt"])
 """
 
@@ -64,7 +72,7 @@ def _cuda_toolkit(ctx):
     ctx.file("toolkit.bzl", "CUDA_HOME = %r\nCUDA_MISSING = %r\nNEEDS_CUDA = %r\n" % (
         getattr(found, "home", ""),
         found.missing,
-        ["@platforms//:incompatible"] if found.missing else [],
+        ["@revenant_cuda//:usable"] if found.missing else [],
     ))
 
 cuda_toolkit = repository_rule(

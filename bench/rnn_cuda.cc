@@ -17,7 +17,7 @@ void time_on_device(benchmark::State& state, const RnnShape& shape, Device devic
   };
   run();
   for ([[maybe_unused]] auto iteration : state) run();
-  state.counters["GFLOP/s"] = {shape.flops() / 1e9, benchmark::Counter::kIsIterationInvariantRate};
+  state.counters["GFLOP"] = {shape.flops() / 1e9, benchmark::Counter::kIsIterationInvariantRate};
   // So that another program can time the same shape.
   std::string label;
   for (const int64_t size : {shape.gates(), shape.input, shape.hidden, shape.layers,

@@ -20,9 +20,9 @@ genrule(
     ],
     outs = ["revenant-gpu.tar.gz"],
     cmd = "$(location pack) $@ $(STRIP) " + " ".join(["$(location %s)" % program for program in PROGRAMS]),
-    target_compatible_with = NEEDS_CUDA + select({
-        ":sanitized": ["@platforms//:incompatible"],
-        "//conditions:default": [],
+    target_compatible_with = select({
+        ":sanitized": ["@revenant_cuda//:usable"],
+        "//conditions:default": NEEDS_CUDA,
     }),
     toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],
 )
