@@ -14,7 +14,7 @@ inside && /^#include/ { includes = includes $0 "\n"; add(""); next }
 inside { add($0) }
 function add(line) { if (kind == "statements") body = body line "\n"; else top = top line "\n" }
 END {
-  print "#include <gtest/gtest.h>\n#include <filesystem>\n" includes top
+  print "#include <gtest/gtest.h>\n#include <filesystem>\n#include \"revenant/graph/program.h\"\n" includes top
   if (body == "") body = "GTEST_SKIP() << \"this page's examples are compiled, but need a file or a GPU to run\";\n"
   print "TEST(Docs, ExamplesRun) {\nstd::filesystem::current_path(testing::TempDir());\n" body "}"
 }
