@@ -67,6 +67,25 @@ TEST_F(RecurrentLayers, EveryModuleOption) {
   }
 }
 
+// cuDNN picks its kernels by size, and the persistent algorithm ends at 192 and 384 hidden units.
+TEST_F(RecurrentLayers, SizesOfRealModels) {
+  const auto check = [](auto layer, const Shape& sizes) {
+    SCOPED_TRACE(text(layer.get_parameter("weight_hh_l0").sizes(), " on ", sizes));
+    const Tensor x = randn(sizes);
+    const Tensors expected = all_of(layer(x));
+    layer.to(kCuda);
+    expect_same(all_of(layer(x.to(kCuda))), expected);
+  };
+  for (const int64_t hidden : {64, 192, 193, 384, 385}) {
+    for (const Shape& sizes : {Shape{9, 1, 40}, Shape{3, 33, 40}}) {
+      const nn::RecurrentOptions options{.num_layers = 2, .bidirectional = hidden < 193};
+      check(nn::RNN(40, hidden, options), sizes);
+      check(nn::GRU(40, hidden, options), sizes);
+      check(nn::LSTM(40, hidden, options), sizes);
+    }
+  }
+}
+
 struct Problem {
   int64_t steps = 5;
   Ints lengths = {5, 0, 2};
