@@ -66,3 +66,12 @@ cc_binary(
         "//runtime",
     ],
 )
+
+cc_binary(
+    name = "scaling",
+    srcs = ["scaling.cc"],
+    deps = [
+        "//:onnx",
+        "//:weights",
+    ],
+)

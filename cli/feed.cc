@@ -60,7 +60,7 @@ Program with_overrides(const Program& program, Given& given) {
         overrides.emplace_back(name, std::move(value));
     }
   }
-  return overrides.empty() ? program : program.with_weights(overrides, false);
+  return overrides.empty() ? program : program.with_weights(overrides, {.strict = false});
 }
 
 std::string describe(const TensorInfo& info) {

@@ -22,7 +22,7 @@ Program load_model(const std::string& path, bool weights) {
   if (kind == FileKind::kSafetensors) return load(path, {.weights = weights});
   // Protobuf has no signature, so anything unknown may be ONNX.
   if (kind == FileKind::kOnnx || kind == FileKind::kUnknown) {
-    return load_onnx(path, {.fake_weights = !weights});
+    return load_onnx(path, {.weights = weights});
   }
   bad_format(printable(path),
              ": it is a file of tensors or an archive, not a .rvn or ONNX model. "

@@ -10,6 +10,7 @@
 
 namespace revenant {
 
+// For compile().
 struct CompileOptions {
   // For messages and programs; "input0", "input1" and so on by default.
   std::vector<std::string> input_names = {};
@@ -22,12 +23,13 @@ struct CompileOptions {
 // dynamic. The module must outlive it. One thread at a time.
 class Compiled {
  public:
-  // Use compile().
+  // Internal: use compile().
   Compiled(nn::Module& module, internal::Forward forward, const CompileOptions& options);
   ~Compiled();
   Compiled(Compiled&&) noexcept;
   Compiled& operator=(Compiled&&) noexcept;
 
+  // What forward() would give. Buffers and inputs that it would update are updated.
   Tensors operator()(const Tensors& inputs);
 
   // The programs that are kept, latest used first.
@@ -40,6 +42,7 @@ class Compiled {
   std::unique_ptr<Body> body_;
 };
 
+// Traces nothing until the first call.
 template <std::derived_from<nn::Module> Module>
 Compiled compile(Module& module, const CompileOptions& options = {}) {
   return {module, internal::forward_of(module), options};

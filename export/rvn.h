@@ -9,6 +9,7 @@
 
 namespace revenant {
 
+// For save().
 struct SaveOptions {
   // If false, only constants are written, and the program takes its weights after loading.
   bool weights = true;
@@ -18,6 +19,7 @@ struct SaveOptions {
 void save(const Program& program, const std::filesystem::path& path,
           const SaveOptions& options = {});
 
+// For load().
 struct LoadOptions {
   // If false, the weights are fake, and their bytes are neither read nor checked. Constants and
   // short lists of integers, which may decide shapes, keep their values.

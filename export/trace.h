@@ -42,6 +42,7 @@ struct Input {
   static Shape sizes_like(const Tensor& example, const std::map<int64_t, Dim>& dynamic);
 };
 
+// For trace().
 struct TraceOptions {
   // By default, the fields of a result that has them; otherwise "output", or "output0",
   // "output1"...

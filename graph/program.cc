@@ -122,13 +122,13 @@ std::vector<std::string> Program::missing_weights() const {
   return names;
 }
 
-Program Program::with_weights(const NamedTensors& weights, bool strict) const {
+Program Program::with_weights(const NamedTensors& weights, const WeightsOptions& options) const {
   const NamedTensors expected = state_dict();
   std::vector<std::string> optional;
   for (const auto& [name, tensor] : expected) {
     if (!tensor.is_fake()) optional.push_back(name);
   }
-  const StateMatch match = match_state(expected, weights, strict, optional);
+  const StateMatch match = match_state(expected, weights, options.strict, optional);
   const RealMode real;
   Graph graph = *graph_;
   auto next = match.values.begin();

@@ -24,20 +24,28 @@ struct TensorInfo {
   Device device = kCpu;
 };
 
+// For Program::with_weights.
+struct WeightsOptions {
+  // Whether it is an error to give a name that the program lacks, or to leave a weight missing.
+  bool strict = true;
+};
+
 // A model's graph, weights, guards and state. Immutable and cheap to copy: the with_ methods and
 // to() give a new program that shares this one's weights.
 class Program {
  public:
-  // Internal. Throws unless the graph is well formed.
+  // These two are internal. Throws unless the graph is well formed.
   explicit Program(graph::Graph graph);
   const graph::Graph& graph() const { return *graph_; }
 
+  // In the order that a call takes and gives them.
   std::vector<TensorInfo> inputs() const;
   std::vector<TensorInfo> outputs() const;
   // What is carried from call to call.
   std::vector<TensorInfo> states() const;
   // Where it runs: the device that it was traced for, unless changed by to().
   Device device() const;
+  // The notes kept with it. Valid while this program lives.
   const std::map<std::string, std::string>& metadata() const;
   // The number of ops, nested ones included. Lists of sizes do not count.
   size_t node_count() const;
@@ -49,9 +57,9 @@ class Program {
   // The names of the weights that are still fake.
   std::vector<std::string> missing_weights() const;
 
-  // With these weights, by state_dict name; floating dtypes are converted. If `strict`, a name that
-  // the program lacks is an error, and so is leaving a weight missing.
-  [[nodiscard]] Program with_weights(const NamedTensors& weights, bool strict = true) const;
+  // With these weights, by state_dict name; floating dtypes are converted.
+  [[nodiscard]] Program with_weights(const NamedTensors& weights,
+                                     const WeightsOptions& options = {}) const;
   // With each call's `output` fed to the next call's `input`, starting from `initial` or zeros.
   [[nodiscard]] Program with_state(std::string_view output, std::string_view input,
                                    const Tensor& initial = {}) const;

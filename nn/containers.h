@@ -19,6 +19,7 @@ class Sequential : public Layer {
     (append(std::move(layers)), ...);
   }
 
+  // Adds a layer at the end, and gives it back.
   template <std::derived_from<Layer> Child>
   Child& append(Child layer) {
     Child& added = add(std::to_string(layers_.size()), std::move(layer));
@@ -42,6 +43,7 @@ class Sequential : public Layer {
 template <std::derived_from<Module> Item = Layer>
 class ModuleList : public Module {
  public:
+  // Adds a module at the end, and gives it back.
   template <std::derived_from<Item> Child>
   Child& append(Child module) {
     Child& added = add(std::to_string(items_.size()), std::move(module));
@@ -50,6 +52,7 @@ class ModuleList : public Module {
   }
 
   size_t size() const { return items_.size(); }
+  // Throws if there is none.
   Item& operator[](size_t index) const {
     if (index >= size()) {
       throw Error(ErrorKind::kArgument, "ModuleList: index " + std::to_string(index) +

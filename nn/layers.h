@@ -1,4 +1,5 @@
-// Layers with weights, with PyTorch's names, state_dict keys and initialisation.
+// Layers with weights, with PyTorch's names, state_dict keys and initialisation. Each struct of
+// options holds PyTorch's keyword arguments. A weight that the options leave out is undefined.
 #pragma once
 
 #include <cstdint>
@@ -14,19 +15,21 @@ struct LinearOptions {
   bool bias = true;
 };
 
+// input times the transpose of `weight`, which is [out_features, in_features], plus `bias`.
 class Linear : public Layer {
  public:
   Linear(int64_t in_features, int64_t out_features, const LinearOptions& options = {});
   Tensor forward(const Tensor& input) override;
 
   Tensor& weight;
-  Tensor& bias;  // Undefined if there is none.
+  Tensor& bias;
 };
 
 struct EmbeddingOptions {
   std::optional<int64_t> padding_idx = std::nullopt;  // This row starts as zeros.
 };
 
+// Looks integer indices up in the rows of `weight`.
 class Embedding : public Layer {
  public:
   Embedding(int64_t num_embeddings, int64_t embedding_dim, const EmbeddingOptions& options = {});
@@ -50,9 +53,10 @@ class ConvBase : public Layer {
   Tensor forward(const Tensor& input) override;
 
   Tensor& weight;
-  Tensor& bias;  // Undefined if there is none.
+  Tensor& bias;
 
  protected:
+  // Internal.
   ConvBase(bool transposed, int64_t in_channels, int64_t out_channels,
            const std::vector<int64_t>& kernel_size, const ConvLayerOptions& options);
 
@@ -61,6 +65,7 @@ class ConvBase : public Layer {
   ConvOptions options_;
 };
 
+// Internal: use the names below.
 template <size_t kAxes, bool kTransposed>
 class Convolution : public ConvBase {
  public:
@@ -68,6 +73,7 @@ class Convolution : public ConvBase {
               const ConvLayerOptions& options = {})
       : ConvBase(kTransposed, in_channels, out_channels, kernel_size.expand(kAxes), options) {}
 };
+// Input is [batch, channels, positions...], or lacks the batch.
 using Conv1d = Convolution<1, false>;
 using Conv2d = Convolution<2, false>;
 using ConvTranspose1d = Convolution<1, true>;
@@ -113,6 +119,7 @@ class BatchNorm : public Layer {
   double eps_;
 };
 
+// A leaky ReLU with one learned slope, or one for each channel on axis 1.
 class PReLU : public Layer {
  public:
   explicit PReLU(int64_t num_parameters = 1, double init = 0.25);

@@ -83,6 +83,10 @@ std::vector<Slot> ModuleAccess::family_slots(const Module& module) {
   return found;
 }
 
+NamedTensors ModuleAccess::state_handles(const Module& module) {
+  return named(module, [](SlotKind kind) { return kind != SlotKind::kTransientBuffer; });
+}
+
 Module::Module() : body_(std::make_unique<Body>()) {}
 Module::~Module() = default;
 Module::Module(Module&&) noexcept = default;
@@ -96,7 +100,12 @@ NamedTensors Module::named_buffers() const {
 }
 
 NamedTensors Module::state_dict() const {
-  return named(*this, [](SlotKind kind) { return kind != SlotKind::kTransientBuffer; });
+  NamedTensors state = ModuleAccess::state_handles(*this);
+  for (auto& [name, tensor] : state) {
+    tensor = Tensor(tensor.storage(), tensor.dtype(), tensor.sizes(), tensor.strides(),
+                    tensor.storage_offset());
+  }
+  return state;
 }
 
 Tensor& Module::get_parameter(std::string_view path) { return find_slot(*this, path, true); }

@@ -12,6 +12,7 @@
 
 namespace revenant::nn {
 
+// For Module::load_state_dict.
 struct LoadStateOptions {
   // If false, missing and unexpected names are reported instead of refused.
   bool strict = true;
@@ -44,7 +45,8 @@ class Module {
   // By dotted path, children included. A tensor appears under each of its names.
   NamedTensors named_parameters() const;
   NamedTensors named_buffers() const;
-  // Parameters and persistent buffers, under PyTorch's names and in its order. Nothing is copied.
+  // Parameters and persistent buffers, under PyTorch's names and in its order. They share the
+  // module's memory, and keep it if the module moves to another device or dtype.
   NamedTensors state_dict() const;
   // The parameter or buffer at a dotted path. Assign to it to replace or tie it.
   Tensor& get_parameter(std::string_view path);
@@ -58,10 +60,13 @@ class Module {
   LoadReport load_state_dict(const NamedTensors& state, const LoadStateOptions& options = {});
 
   // Moves or converts every tensor, keeping handles and ties. A dtype applies to floating ones.
+  // Under FakeMode, what is moved or converted becomes fake, as it does on kMeta.
   Module& to(Device device);
   Module& to(DType dtype);
 
-  // The reference stays valid for the module's life, even if the module is moved.
+  // Each registers a member under `name`, and gives it back. A buffer that is not persistent stays
+  // out of state_dict(). The reference stays valid for the module's life, even if the module is
+  // moved.
   Tensor& add_parameter(const std::string& name, Tensor value);
   Tensor& add_buffer(const std::string& name, Tensor value, bool persistent = true);
   template <std::derived_from<Module> Child>
@@ -91,6 +96,7 @@ class Module {
 // A module from one tensor to another, which Sequential can hold.
 class Layer : public Module {
  public:
+  // What the layer computes. Call it through operator().
   virtual Tensor forward(const Tensor& input) = 0;
   // forward(), with the result recorded under this module's path in traces and dumps.
   Tensor operator()(const Tensor& input);

@@ -43,6 +43,8 @@ struct Module::Body {
 struct ModuleAccess {
   // In state_dict order.
   static std::vector<Slot> slots(const Module& module);
+  // The tensors of state_dict(), as the module's own handles.
+  static NamedTensors state_handles(const Module& module);
   // The slots of every tree that `module` is part of.
   static std::vector<Slot> family_slots(const Module& module);
 };

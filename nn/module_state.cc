@@ -204,7 +204,7 @@ LoadReport Module::load_state_dict(const NamedTensors& state, const LoadStateOpt
     if (!renamed.empty() || !options.rename) given.emplace_back(std::move(renamed), tensor);
   }
   const RealMode real;
-  const NamedTensors expected = state_dict();
+  const NamedTensors expected = ModuleAccess::state_handles(*this);
   StateMatch match = match_state(expected, given, options.strict);
   Changes changes = Loader(expected, std::move(match.values)).plan();
   if (!changes.repointed.empty()) materialize_transient_buffers(*this, changes);

@@ -7,7 +7,8 @@
 namespace revenant::nn {
 
 // While it lives, keeps a copy of what each module below `root` gives when it is called with
-// operator() on this thread. An exported program records the same names; see Interpreter::run.
+// operator() on this thread; a recurrent module's forward() counts too. An exported program records
+// the same names; see Interpreter::run.
 class Recorder {
  public:
   explicit Recorder(Module& root);

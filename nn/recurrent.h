@@ -8,8 +8,10 @@
 
 namespace revenant::nn {
 
+// The activation of a plain RNN.
 enum class Nonlinearity : uint8_t { kTanh, kRelu };
 
+// PyTorch's keyword arguments for RNN, GRU and LSTM.
 struct RecurrentOptions {
   int64_t num_layers = 1;
   Nonlinearity nonlinearity = Nonlinearity::kTanh;  // Only for RNN.
@@ -20,22 +22,26 @@ struct RecurrentOptions {
   int64_t proj_size = 0;  // Only for LSTM.
 };
 
+// The same for their cells.
 struct CellOptions {
   bool bias = true;
   Nonlinearity nonlinearity = Nonlinearity::kTanh;  // Only for RNNCell.
 };
 
+// The last layer's output at every step, and every layer's final state. Also for GRU.
 struct RNNOutput {
   Tensor output;
   Tensor h_n;
 };
 
+// The same with the final cell state.
 struct LSTMOutput {
   Tensor output;
   Tensor h_n;
   Tensor c_n;
 };
 
+// What LSTMCell gives.
 struct LSTMState {
   Tensor h;
   Tensor c;
@@ -47,6 +53,7 @@ class RecurrentBase : public Module {
   ~RecurrentBase() override;
   RecurrentBase(RecurrentBase&&) noexcept;
 
+  // As constructed.
   int64_t input_size() const;
   int64_t hidden_size() const;
   const RecurrentOptions& options() const;
@@ -57,6 +64,7 @@ class RecurrentBase : public Module {
   void flatten_parameters();
 
  protected:
+  // Internal.
   enum class Kind : uint8_t { kRnn, kGru, kLstm };
 
   RecurrentBase(Kind kind, int64_t input_size, int64_t hidden_size,

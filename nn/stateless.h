@@ -20,11 +20,13 @@ class Lambda : public Layer {
   std::function<Tensor(const Tensor&)> function_;
 };
 
+// Internal: use the names below.
 template <Tensor (*kFunction)(const Tensor&)>
 class Activation : public Layer {
  public:
   Tensor forward(const Tensor& input) override { return kFunction(input); }
 };
+// Each of these, and of the structs below, applies the function of its name.
 using ReLU = Activation<relu>;
 using Sigmoid = Activation<sigmoid>;
 using Tanh = Activation<tanh>;
@@ -33,6 +35,7 @@ using Softplus = Activation<softplus>;
 using Hardsigmoid = Activation<hardsigmoid>;
 using Hardswish = Activation<hardswish>;
 
+// Gives its input.
 struct Identity : Layer {
   Tensor forward(const Tensor& input) override { return input; }
 };
@@ -52,8 +55,8 @@ struct ELU : Lambda {
 };
 
 struct GELU : Lambda {
-  explicit GELU(bool approximate_with_tanh = false)
-      : Lambda([=](const Tensor& x) { return gelu(x, approximate_with_tanh); }) {}
+  explicit GELU(GeluApproximation approximate = GeluApproximation::kNone)
+      : Lambda([=](const Tensor& x) { return gelu(x, approximate); }) {}
 };
 
 struct Softmax : Lambda {
@@ -70,6 +73,7 @@ struct Flatten : Lambda {
       : Lambda([=](const Tensor& x) { return flatten(x, first, last); }) {}
 };
 
+// Internal: use the names below.
 template <size_t kAxes, auto kPool>
 struct Pooling : Lambda {
   explicit Pooling(const PerAxis& kernel_size, const PoolOptions& options = {})
@@ -77,6 +81,7 @@ struct Pooling : Lambda {
           return kPool(x, kernel, options);
         }) {}
 };
+// Each takes a kernel size and PoolOptions.
 using MaxPool1d = Pooling<1, max_pool>;
 using MaxPool2d = Pooling<2, max_pool>;
 using AvgPool1d = Pooling<1, avg_pool>;

@@ -17,7 +17,8 @@ namespace revenant {
 template <typename Void>
 struct BasicBuffer {
   BasicBuffer() = default;
-  BasicBuffer(Void* first, size_t elements, DType type) : data(first), count(elements), dtype(type) {}
+  BasicBuffer(Void* first, size_t elements, DType type)
+      : data(first), count(elements), dtype(type) {}
   template <typename T>
   BasicBuffer(T* first, size_t elements)
       : data(first), count(elements), dtype(dtype_of<std::remove_const_t<T>>()) {}
@@ -28,15 +29,18 @@ struct BasicBuffer {
   size_t count = 0;
   DType dtype = kFloat32;
 };
+// What a step reads, and what it writes.
 using InputBuffer = BasicBuffer<const void>;
 using OutputBuffer = BasicBuffer<void>;
 
 // Buffers in the program's order: a braced list, or any contiguous range of them.
+// It owns nothing, so use it only as a parameter.
 template <typename Buffer>
 class BufferList : public std::span<const Buffer> {
  public:
   using std::span<const Buffer>::span;
-  BufferList(std::initializer_list<Buffer> list) : std::span<const Buffer>(list.begin(), list.size()) {}
+  BufferList(std::initializer_list<Buffer> list)
+      : std::span<const Buffer>(list.begin(), list.size()) {}
 };
 
 // How a step ended. Anything but kOk leaves the state as it was.
@@ -50,6 +54,7 @@ enum class Status : uint8_t {
   kFailed,       // The device failed, or memory or a budget ran out.
 };
 
+// The meaning, in a few words.
 std::string_view to_string(Status status);
 
 }  // namespace revenant

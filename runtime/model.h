@@ -11,12 +11,15 @@ namespace revenant {
 
 class ThreadPool;
 
+// How a model is planned and run.
 struct ModelOptions {
+  // Fewer bits are faster at batch 1, and less exact.
   WeightPrecision precision = WeightPrecision::kFloat32;
   // Threads for large ops. You own the pool, and keep it alive. Without one, no thread is used.
   ThreadPool* pool = nullptr;
   // How many plans the model keeps for reuse. A session keeps its own alive regardless.
   size_t max_plans = 8;
+  // What one call may use.
   Budget budget = {};
 };
 
@@ -27,6 +30,7 @@ class Model {
   // Throws if weights are missing, or the program's device is not there or lacks an op.
   explicit Model(Program program, const ModelOptions& options = {});
 
+  // The program, on the copied weights.
   const Program& program() const;
 
  private:

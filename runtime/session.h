@@ -20,6 +20,7 @@ class InputSpec {
   // An example. If its values decide a branch or a shape, as a sample rate may, they are fixed too.
   InputSpec(const Tensor& example) : sizes_(example.sizes()), example_(example) {}
 
+  // The rest is internal.
   const Shape& sizes() const { return sizes_; }
   const Tensor& example() const { return example_; }
 
@@ -49,13 +50,15 @@ struct PlanInfo {
 // One stream through a model: its state, and the memory to step it. One thread at a time.
 class Session {
  public:
+  // Starts in the initial state.
   explicit Session(Model model);
   ~Session();
   Session(Session&&) noexcept;
   Session& operator=(Session&&) noexcept;
 
-  // Checks the inputs, which are in the program's order, plans if their signature is new, runs once,
-  // and carries the state forward. Allocates its results. After an error the state is as it was.
+  // Checks the inputs, which are in the program's order, plans if their signature is new, runs
+  // once, and carries the state forward. Allocates its results. After an error the state is as it
+  // was.
   Tensors run(const Tensors& inputs);
 
   // Plans and allocates for step(). With no argument, for the sizes that the program declares.
@@ -67,7 +70,8 @@ class Session {
                             BufferList<OutputBuffer> outputs) noexcept;
   // The sizes of an output of the last step; after prepare(), the largest that it can have.
   std::span<const int64_t> output_sizes(size_t output) const;
-  // Returns the state to its initial value. Real-time, like step().
+  // Returns the state to its initial value. Real-time, like step(), so the state keeps its sizes:
+  // for another batch size, make another session.
   void reset() noexcept;
 
   // A copy of the state. One that starts as zeros of unknown size is left out until that is known.

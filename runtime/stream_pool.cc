@@ -110,8 +110,17 @@ struct StreamPool::Body {
     return from_blob(memory.data() + layout.offset, layout.single.sizes, layout.single.dtype);
   }
 
-  // Runs a batch of two, once with NaN throughout the second row: the first must not notice.
   void check_rows_are_independent(const std::vector<InputSpec>& specs) {
+    // Integers start from 0, which suits an index, or else from 1, which suits a divisor.
+    if (try_poisoned_row(specs, 0) || try_poisoned_row(specs, 1)) return;
+    refuse(
+        "StreamPool: trial steps on made-up inputs failed, so it is not known whether this model "
+        "mixes the rows of a batch. Give fixed sizes, and the streams run in turn.");
+  }
+
+  // Runs a batch of two, once with NaN throughout the second row: the first must not notice.
+  // False if it cannot be run.
+  bool try_poisoned_row(const std::vector<InputSpec>& specs, float lowest) {
     std::array<std::vector<std::byte>, 2> first_states;
     std::array<Tensors, 2> outputs;
     for (size_t round = 0; round < 2; ++round) {
@@ -121,14 +130,15 @@ struct StreamPool::Body {
         const graph::Value& declared = graph.value(graph.inputs[i].value);
         const Shape& sizes = specs.empty() ? declared.sizes.value() : specs[i].sizes();
         Tensor input = specs.empty() ? Tensor() : specs[i].example();
-        if (!input.defined()) input = generator.uniform(sizes_at(sizes, 2)).to(declared.dtype);
+        if (!input.defined())
+          input = generator.uniform(sizes_at(sizes, 2), lowest, lowest + 1).to(declared.dtype);
         const auto axis = std::ranges::find_if(sizes, &Dim::is_symbolic);
         if (round == 1 && axis != sizes.end())
           select(input, axis - sizes.begin(), -1)
-              .fill_(is_floating_point(declared.dtype) ? NAN : 1.0F);
+              .fill_(is_floating_point(declared.dtype) ? NAN : lowest + 1);
         inputs.push_back(input.contiguous());
       }
-      if (!probe(inputs, first_states[round], outputs[round])) return;
+      if (!probe(inputs, first_states[round], outputs[round])) return false;
     }
     // Half of each output is the first row's.
     const auto has_clean_row = [](const Tensor& clean, const Tensor& poisoned) {
@@ -141,6 +151,7 @@ struct StreamPool::Body {
           "StreamPool: this model mixes the rows of a batch, so one stream would reach another. "
           "Give fixed sizes, and the streams run in turn.");
     }
+    return true;
   }
 
   // False if these made-up inputs cannot be run.

@@ -18,7 +18,7 @@ class StreamPool {
  public:
   // A symbol in `inputs`, such as Dim("batch", {.max = 64}), marks the batch axis and the most
   // streams in one step; an input without it is common to all. The states' and outputs' batch axes
-  // are inferred. Throws if the model mixes the rows of a batch.
+  // are inferred. Throws if the model mixes the rows of a batch, which a trial step shows.
   //
   // A model whose batch is fixed takes no symbol. Its streams then run one after another, and every
   // buffer holds theirs end to end.
@@ -29,6 +29,7 @@ class StreamPool {
 
   // A new stream, in the initial state. May allocate.
   StreamId open();
+  // Frees the stream. Throws if it is not open.
   void close(StreamId stream);
   // The number of open streams.
   size_t size() const;
@@ -42,12 +43,13 @@ class StreamPool {
   [[nodiscard]] Status step(std::span<const StreamId> streams, BufferList<InputBuffer> inputs,
                             BufferList<OutputBuffer> outputs) noexcept;
   // Returns one stream to the initial state.
-  Status reset(StreamId stream) noexcept;
+  [[nodiscard]] Status reset(StreamId stream) noexcept;
 
   // Whether the stream's state is free of NaN and infinity. One that is not needs a reset.
   bool is_finite(StreamId stream) const;
   // A copy of the stream's state, with a batch of 1; a Session takes it too.
   NamedTensors state(StreamId stream) const;
+  // Replaces the stream's named states.
   void set_state(StreamId stream, const NamedTensors& state);
 
  private:

@@ -25,7 +25,7 @@ class Backend {
   virtual void upload(void* data, const void* host, size_t nbytes, Device device);
   virtual void download(void* host, const void* data, size_t nbytes, Device device);
 
-  // For Revenant's own backends: the kernels that run on this memory.
+  // Internal: the kernels that run on this memory.
   virtual const KernelSet* kernels() const { return nullptr; }
 };
 

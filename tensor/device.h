@@ -25,7 +25,7 @@ inline constexpr Device kMeta{DeviceType::kMeta, 0};
 // "cpu", "cuda:0", "meta" or "custom:0".
 std::string to_string(Device device);
 
-// The inverse of to_string; "cuda" means "cuda:0".
+// The inverse of to_string; "cuda" means "cuda:0". Throws for any other name.
 Device parse_device(std::string_view name);
 
 }  // namespace revenant

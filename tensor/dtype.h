@@ -9,7 +9,8 @@
 
 namespace revenant {
 
-// Element types. float16, bfloat16, int16 and int8 can be stored, moved and cast, but not computed on.
+// Element types. float16, bfloat16, int16 and int8 can be stored, moved and cast, but not computed
+// on.
 enum class DType : uint8_t {
   kFloat32,
   kFloat64,
@@ -57,7 +58,7 @@ constexpr DType dtype_of() {
 // PyTorch's name, such as "float32".
 std::string to_string(DType dtype);
 
-// The inverse of to_string.
+// The inverse of to_string; nothing for any other name.
 std::optional<DType> parse_dtype(std::string_view name);
 
 }  // namespace revenant

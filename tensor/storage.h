@@ -12,6 +12,7 @@ namespace revenant {
 // A run of bytes on a device, or, when fake, only its size and device. Copies share it.
 class Storage {
  public:
+  // An undefined storage.
   Storage() = default;
 
   // Uninitialised memory from the device's backend, aligned to 64 bytes on the CPU.
@@ -25,6 +26,7 @@ class Storage {
   bool defined() const { return body_ != nullptr; }
   // Never reused within a process, and unrelated to the address.
   uint64_t id() const;
+  // Symbolic only for fake storage.
   const Dim& nbytes() const;
   Device device() const;
   bool is_fake() const;

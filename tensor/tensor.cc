@@ -27,7 +27,7 @@ void check_readable(const Tensor& tensor, std::string_view attempt, std::string_
   }
 }
 
-const Tensor& store_result(const Tensor& destination, std::string_view op, const Tensor& result) {
+Tensor store_result(const Tensor& destination, std::string_view op, const Tensor& result) {
   const bool loses_fraction =
       is_floating_point(result.dtype()) && !is_floating_point(destination.dtype());
   if (loses_fraction || (destination.dtype() == kBool && result.dtype() != kBool)) {
@@ -148,24 +148,24 @@ Tensor Tensor::to(Device wanted) const {
   return wanted == device() ? *this : call(ops::Copy{}, {*this}, wanted);
 }
 
-const Tensor& Tensor::copy_(const Tensor& source) const {
+Tensor Tensor::copy_(const Tensor& source) const {
   call(ops::Assign{}, {*this, source.to(dtype())}, device());
   return *this;
 }
 
-const Tensor& Tensor::fill_(const TensorOrScalar& value) const { return copy_(value.to(dtype())); }
-const Tensor& Tensor::zero_() const { return fill_(0); }
+Tensor Tensor::fill_(const TensorOrScalar& value) const { return copy_(value.to(dtype())); }
+Tensor Tensor::zero_() const { return fill_(0); }
 
-const Tensor& Tensor::add_(const TensorOrScalar& other) const {
+Tensor Tensor::add_(const TensorOrScalar& other) const {
   return store_result(*this, "add_", add(*this, other));
 }
-const Tensor& Tensor::sub_(const TensorOrScalar& other) const {
+Tensor Tensor::sub_(const TensorOrScalar& other) const {
   return store_result(*this, "sub_", sub(*this, other));
 }
-const Tensor& Tensor::mul_(const TensorOrScalar& other) const {
+Tensor Tensor::mul_(const TensorOrScalar& other) const {
   return store_result(*this, "mul_", mul(*this, other));
 }
-const Tensor& Tensor::div_(const TensorOrScalar& other) const {
+Tensor Tensor::div_(const TensorOrScalar& other) const {
   return store_result(*this, "div_", div(*this, other));
 }
 
@@ -197,7 +197,7 @@ Tensor TensorOrScalar::to(DType wanted) const {
   return scalar;
 }
 
-const Tensor& at(const NamedTensors& tensors, std::string_view name) {
+Tensor at(const NamedTensors& tensors, std::string_view name) {
   const auto found = std::ranges::find(tensors, name, &NamedTensors::value_type::first);
   if (found != tensors.end()) return found->second;
   std::vector<std::string> names;

@@ -25,23 +25,34 @@ class Tensor {
   Tensor() = default;
   // A view of `storage`; row-major unless strides are given. Throws if it reaches outside.
   Tensor(Storage storage, DType dtype, Shape sizes, Shape strides = {}, Dim offset = 0);
+  Tensor(const Tensor&) = default;
+  Tensor(Tensor&&) noexcept = default;
+  ~Tensor() = default;
+  // Rebinds this handle. `select(x, 0, 1) = y` would write nothing, so it is an error: use copy_.
+  Tensor& operator=(const Tensor&) & = default;
+  Tensor& operator=(Tensor&&) & noexcept = default;
 
+  // All other methods throw for a tensor that is not defined.
   bool defined() const { return body_ != nullptr; }
   DType dtype() const;
   Device device() const;
   const Storage& storage() const;
+  // Whether it has metadata and no bytes.
   bool is_fake() const;
 
   // The number of axes.
   int64_t dim() const;
+  // Valid while this tensor lives, like strides() and storage().
   const Shape& sizes() const;
   // A negative axis counts from the end.
   Dim size(int64_t axis) const;
   // Strides and offset count elements.
   const Shape& strides() const;
   const Dim& storage_offset() const;
+  // The elements of this view, and their bytes.
   Dim numel() const;
   Dim nbytes() const;
+  // Whether it is row-major with no gaps.
   bool is_contiguous() const;
 
   // Whether both are on one storage. Reads no pointer, so it works on fake tensors.
@@ -80,13 +91,13 @@ class Tensor {
   Tensor to(Device device) const;
 
   // In-place updates, seen through every view. The argument is broadcast and converted.
-  const Tensor& copy_(const Tensor& source) const;
-  const Tensor& fill_(const TensorOrScalar& value) const;
-  const Tensor& zero_() const;
-  const Tensor& add_(const TensorOrScalar& other) const;
-  const Tensor& sub_(const TensorOrScalar& other) const;
-  const Tensor& mul_(const TensorOrScalar& other) const;
-  const Tensor& div_(const TensorOrScalar& other) const;
+  Tensor copy_(const Tensor& source) const;
+  Tensor fill_(const TensorOrScalar& value) const;
+  Tensor zero_() const;
+  Tensor add_(const TensorOrScalar& other) const;
+  Tensor sub_(const TensorOrScalar& other) const;
+  Tensor mul_(const TensorOrScalar& other) const;
+  Tensor div_(const TensorOrScalar& other) const;
 
   // Points this tensor, and every copy of the handle, at `other`'s storage and layout.
   void set_data(const Tensor& other) const;
@@ -113,6 +124,7 @@ class TensorOrScalar {
   template <std::floating_point T>
   TensorOrScalar(T number) : real_(number) {}
 
+  // The rest is internal.
   bool is_tensor() const { return is_tensor_; }
   // The tensor's dtype; for a number, bool, int64 or float32.
   DType dtype() const { return is_tensor_ ? tensor_.dtype() : dtype_; }
@@ -127,13 +139,14 @@ class TensorOrScalar {
   bool is_tensor_ = false;
 };
 
+// Tensors by position.
 using Tensors = std::vector<Tensor>;
 
 // Tensors by name, in a meaningful order: what a state_dict or a tensor file holds.
 using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
 
 // The tensor called `name`. Throws, with near matches, if there is none.
-const Tensor& at(const NamedTensors& tensors, std::string_view name);
+Tensor at(const NamedTensors& tensors, std::string_view name);
 
 // The values, shortened when there are many, then the dtype and shape. Works on fake tensors.
 std::string to_string(const Tensor& tensor);

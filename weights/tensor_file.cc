@@ -40,7 +40,7 @@ const std::map<std::string, std::string>& TensorFile::metadata() const {
   return body_->index.metadata;
 }
 
-const NamedTensors& TensorFile::tensors() const { return body_->index.tensors(); }
+const NamedTensors& TensorFile::tensors() const& { return body_->index.tensors(); }
 
 const std::vector<std::pair<std::string, std::string>>& TensorFile::unusable() const {
   return body_->index.unusable();

@@ -17,6 +17,7 @@
 
 namespace revenant {
 
+// For TensorFile::convert.
 struct ConvertOptions {
   // If true, unusable tensors are left out instead of refused.
   bool skip_unusable = false;
@@ -28,16 +29,20 @@ struct ConvertOptions {
 // Opening reads only the index. One thread at a time.
 class TensorFile {
  public:
+  // Throws, with the way out, for a file that cannot be used.
   explicit TensorFile(const std::filesystem::path& path);
   // From memory, which must outlive this object. `name` stands for the file's.
   explicit TensorFile(std::span<const std::byte> bytes, const std::string& name = "memory");
 
+  // As given.
   const std::filesystem::path& path() const;
   // Such as "safetensors".
   const std::string& format() const;
+  // A safetensors file's notes.
   const std::map<std::string, std::string>& metadata() const;
   // Fake tensors in the file's order, with its strides, ties and shared storage.
-  const NamedTensors& tensors() const;
+  const NamedTensors& tensors() const&;
+  NamedTensors tensors() const&& { return tensors(); }
   // The tensors that cannot be read, such as sparse ones: each name, and a phrase that says why.
   const std::vector<std::pair<std::string, std::string>>& unusable() const;
   // The Python objects that hold tensors but are no dict, list, tuple or module.

@@ -11,14 +11,14 @@ Program load_onnx(const std::filesystem::path& path, const OnnxOptions& options)
   const RealMode real;
   return in_file(path, [&] {
     const std::filesystem::path folder = path.has_parent_path() ? path.parent_path() : ".";
-    return onnx::import_model(onnx::read_model(InputFile(path), folder, options.fake_weights));
+    return onnx::import_model(onnx::read_model(InputFile(path), folder, !options.weights));
   });
 }
 
 Program load_onnx(std::span<const std::byte> bytes, const OnnxOptions& options) {
   const RealMode real;
   return in_file("ONNX model in memory", [&] {
-    return onnx::import_model(onnx::read_model(InputFile(bytes), {}, options.fake_weights));
+    return onnx::import_model(onnx::read_model(InputFile(bytes), {}, !options.weights));
   });
 }
 

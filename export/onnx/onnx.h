@@ -9,9 +9,10 @@
 
 namespace revenant {
 
+// For load_onnx.
 struct OnnxOptions {
-  // Leaves large weights fake and unread, for a program that is only looked at.
-  bool fake_weights = false;
+  // If false, large weights are fake and unread, for a program that is only looked at.
+  bool weights = true;
 };
 
 // The program in an ONNX file. External data must lie beside or below it. A model that cannot run

@@ -202,6 +202,8 @@ class EpilogueFuser {
               affine->scale.defined() ? scaled_weight(head, (*own)[0], affine->scale) : (*own)[0],
               bias};
         });
+    // Scaled weights can overflow where the scaled result would not.
+    if (affine->scale.defined() && !std::ranges::all_of(made, is_finite)) return false;
     head.operands.resize(3);
     if (made[0].defined()) head.operands[1] = draft_.add_constant(made[0]);
     head.operands[2] = draft_.add_constant(made[1]);

@@ -34,7 +34,7 @@ Tensor ones_like(const Tensor& other) { return ones(other.sizes(), other.dtype()
 
 Tensor arange(const Dim& end, Device device) { return arange(0, end, 1, device); }
 
-Tensor arange(const Dim& start, const Dim& end, int64_t step, Device device) {
+Tensor arange(const Dim& start, const Dim& end, const Dim& step, Device device) {
   return call(ops::Arange{},
               {TensorAccess::list({start}), TensorAccess::list({end}), TensorAccess::list({step})},
               device);

@@ -12,6 +12,7 @@ namespace revenant {
 
 // Uninitialised elements.
 Tensor empty(const Shape& sizes, DType dtype = kFloat32, Device device = kCpu);
+// Filled with one value, which is converted to `dtype`.
 Tensor zeros(const Shape& sizes, DType dtype = kFloat32, Device device = kCpu);
 Tensor ones(const Shape& sizes, DType dtype = kFloat32, Device device = kCpu);
 Tensor full(const Shape& sizes, const TensorOrScalar& value, DType dtype = kFloat32,
@@ -22,7 +23,7 @@ Tensor ones_like(const Tensor& other);
 
 // The int64 values from `start` up to, but not including, `end`.
 Tensor arange(const Dim& end, Device device = kCpu);
-Tensor arange(const Dim& start, const Dim& end, int64_t step = 1, Device device = kCpu);
+Tensor arange(const Dim& start, const Dim& end, const Dim& step = 1, Device device = kCpu);
 
 // A row-major tensor on memory that you own and keep alive. Nothing is copied.
 Tensor from_blob(void* data, const Shape& sizes, DType dtype = kFloat32, Device device = kCpu);
@@ -31,8 +32,9 @@ namespace internal {
 Tensor literal(DType dtype, size_t count, const std::optional<Shape>& sizes, void** data);
 }
 
-// A CPU tensor holding a copy of `values`; a vector unless `sizes` is given. It keeps its values
-// under FakeMode, and becomes a constant when traced.
+// A CPU tensor holding a copy of `values`; a vector unless `sizes` is given. T decides the dtype,
+// so 0.5 gives float64 and 1 gives int32. It keeps its values under FakeMode, and becomes a
+// constant when traced.
 template <typename T>
 Tensor tensor(const std::vector<T>& values, const std::optional<Shape>& sizes = std::nullopt) {
   void* data = nullptr;

@@ -92,6 +92,8 @@ Tensor max_pool(const Tensor& x, const Ints& kernel, const PoolOptions& options)
 }
 
 Tensor avg_pool(const Tensor& x, const Ints& kernel, const PoolOptions& options) {
+  if (options.dilation.expand(kernel.size()) != Ints(kernel.size(), 1))
+    refuse("avg_pool: dilation is only for max_pool");
   return pool(ops::Pool::Kind::kAverage, x, kernel, options);
 }
 

@@ -20,6 +20,7 @@ class PerAxis {
   PerAxis(int64_t all) : values_{all} {}
   PerAxis(std::initializer_list<int64_t> each) : values_(each) {}
 
+  // The rest is internal.
   bool empty() const { return values_.empty(); }
   // One value for each of `axes`. Throws if there is another number of them.
   std::vector<int64_t> expand(size_t axes) const;
@@ -28,6 +29,7 @@ class PerAxis {
   std::vector<int64_t> values_;
 };
 
+// PyTorch's keyword arguments. Padding is with zeros, on both sides.
 struct ConvOptions {
   PerAxis stride = 1;
   PerAxis padding = 0;
@@ -42,6 +44,7 @@ Tensor conv(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
 Tensor conv_transpose(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
                       const ConvOptions& options = {});
 
+// PyTorch's keyword arguments.
 struct PoolOptions {
   PerAxis stride = {};  // The kernel size by default.
   PerAxis padding = 0;
@@ -50,7 +53,8 @@ struct PoolOptions {
   bool count_include_pad = true;  // Only for average pooling.
 };
 
-// Over the last 1 to 3 axes, one for each size in `kernel`. x may lack its batch axis.
+// Over the last 1 to 3 axes, one for each size in `kernel`: {2} is 1-d and {2, 2} is 2-d.
+// x may lack its batch axis.
 Tensor max_pool(const Tensor& x, const std::vector<int64_t>& kernel,
                 const PoolOptions& options = {});
 Tensor avg_pool(const Tensor& x, const std::vector<int64_t>& kernel,

@@ -106,8 +106,8 @@ Tensor hardsigmoid(const Tensor& x) { return float_unary(Unary::kHardSigmoid, x,
 Tensor hardswish(const Tensor& x) { return float_unary(Unary::kHardSwish, x); }
 Tensor elu(const Tensor& x, double alpha) { return float_unary(Unary::kElu, x, alpha); }
 
-Tensor gelu(const Tensor& x, bool approximate_with_tanh) {
-  return float_unary(approximate_with_tanh ? Unary::kGeluTanh : Unary::kGelu, x);
+Tensor gelu(const Tensor& x, GeluApproximation approximate) {
+  return float_unary(approximate == GeluApproximation::kTanh ? Unary::kGeluTanh : Unary::kGelu, x);
 }
 
 Tensor leaky_relu(const Tensor& x, double negative_slope) {

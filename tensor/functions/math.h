@@ -2,11 +2,13 @@
 #pragma once
 
 #include <concepts>
+#include <cstdint>
 
 #include "revenant/tensor/tensor.h"
 
 namespace revenant {
 
+// Either side may be a number or a size.
 Tensor add(const TensorOrScalar& a, const TensorOrScalar& b);
 Tensor sub(const TensorOrScalar& a, const TensorOrScalar& b);
 Tensor mul(const TensorOrScalar& a, const TensorOrScalar& b);
@@ -14,7 +16,9 @@ Tensor mul(const TensorOrScalar& a, const TensorOrScalar& b);
 Tensor div(const TensorOrScalar& a, const TensorOrScalar& b);
 // What is left after division, with b's sign.
 Tensor remainder(const TensorOrScalar& a, const TensorOrScalar& b);
+// a to the power b.
 Tensor pow(const TensorOrScalar& a, const TensorOrScalar& b);
+// These pass NaN on.
 Tensor maximum(const TensorOrScalar& a, const TensorOrScalar& b);
 Tensor minimum(const TensorOrScalar& a, const TensorOrScalar& b);
 Tensor clamp(const Tensor& x, const TensorOrScalar& low, const TensorOrScalar& high);
@@ -41,6 +45,9 @@ Tensor ceil(const Tensor& x);
 Tensor round(const Tensor& x);
 Tensor relu(const Tensor& x);
 
+// PyTorch's `approximate` argument of gelu.
+enum class GeluApproximation : uint8_t { kNone, kTanh };
+
 // These give float32 for integers.
 Tensor exp(const Tensor& x);
 Tensor log(const Tensor& x);
@@ -54,7 +61,7 @@ Tensor sigmoid(const Tensor& x);
 Tensor tanh(const Tensor& x);
 Tensor softplus(const Tensor& x);
 Tensor silu(const Tensor& x);
-Tensor gelu(const Tensor& x, bool approximate_with_tanh = false);
+Tensor gelu(const Tensor& x, GeluApproximation approximate = GeluApproximation::kNone);
 Tensor hardsigmoid(const Tensor& x);
 Tensor hardswish(const Tensor& x);
 Tensor leaky_relu(const Tensor& x, double negative_slope = 0.01);
@@ -62,11 +69,12 @@ Tensor elu(const Tensor& x, double alpha = 1);
 // `weight` has one slope, or one for each channel on axis 1.
 Tensor prelu(const Tensor& x, const Tensor& weight);
 
-// The operators apply when at least one side is a tensor.
+// Internal: the operators below apply when at least one side is a tensor.
 template <typename A, typename B>
 concept TensorOperands = (std::same_as<A, Tensor> && std::convertible_to<B, TensorOrScalar>) ||
                          (std::same_as<B, Tensor> && std::convertible_to<A, TensorOrScalar>);
 
+// There is no == or !=: use eq and ne, or is_same.
 inline Tensor operator-(const Tensor& x) { return neg(x); }
 template <typename A, TensorOperands<A> B>
 Tensor operator+(const A& a, const B& b) {

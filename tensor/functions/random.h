@@ -29,8 +29,10 @@ class Generator {
 
 // This thread's generator, which initialises modules and serves the functions below.
 Generator& default_generator();
+// Seeds it.
 void manual_seed(uint64_t seed);
 
+// Generator::uniform, normal and integers, under PyTorch's names.
 Tensor rand(const Shape& sizes, DType dtype = kFloat32, Device device = kCpu);
 Tensor randn(const Shape& sizes, DType dtype = kFloat32, Device device = kCpu);
 Tensor randint(int64_t low, int64_t high, const Shape& sizes, Device device = kCpu);

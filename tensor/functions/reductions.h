@@ -15,7 +15,7 @@ Tensor cumsum(const Tensor& x, int64_t axis);
 Tensor mean(const Tensor& x, const std::vector<int64_t>& axes = {}, bool keepdim = false);
 // The Euclidean norm.
 Tensor norm(const Tensor& x, const std::vector<int64_t>& axes = {}, bool keepdim = false);
-// The largest and smallest values. The axes must not be empty.
+// The largest and smallest values. An axis of size 0 is an error.
 Tensor amax(const Tensor& x, const std::vector<int64_t>& axes = {}, bool keepdim = false);
 Tensor amin(const Tensor& x, const std::vector<int64_t>& axes = {}, bool keepdim = false);
 // Whether any element, or every one, is not zero.
@@ -25,9 +25,11 @@ Tensor all(const Tensor& x, const std::vector<int64_t>& axes = {}, bool keepdim 
 Tensor argmax(const Tensor& x, int64_t axis, bool keepdim = false);
 Tensor argmin(const Tensor& x, int64_t axis, bool keepdim = false);
 
+// Both subtract the largest value first, so they do not overflow.
 Tensor softmax(const Tensor& x, int64_t axis);
 Tensor log_softmax(const Tensor& x, int64_t axis);
 
+// The indices are int64.
 struct TopKResult {
   Tensor values;
   Tensor indices;

@@ -57,6 +57,20 @@ TEST(Module, TiesAndHandlesSurviveConversion) {
   EXPECT_TRUE(model.is_tied() && handle.is_fake() && handle.device() == kCuda);
 }
 
+TEST(Module, AStateDictKeepsItsValuesWhenTheModuleMoves) {
+  Tied model;
+  const Tensor before = model.embed.weight.clone();
+  const NamedTensors state = model.state_dict();
+  EXPECT_TRUE(at(state, "embed.weight").is_same(model.embed.weight));
+  model.to(kMeta);
+  model.load_state_dict(state);
+  EXPECT_TRUE(model.is_tied());
+  EXPECT_TRUE(close(model.embed.weight, before, 0));
+}
+
+// Assigning to a view would write nothing.
+static_assert(!std::is_assignable_v<Tensor, Tensor>);
+
 TEST(Module, AFakeOneTakesItsWeightsWithoutACopy) {
   const NamedTensors state = copied(Tied().state_dict());
   std::optional<FakeMode> fake(std::in_place);

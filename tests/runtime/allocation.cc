@@ -1,4 +1,10 @@
 // Counts every heap allocation in the process, so it is a test binary of its own.
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <array>
 #include <atomic>
 #include <cstdlib>
@@ -103,6 +109,29 @@ TEST_F(Allocation, NoneInStepsOfAnImportedModelWithBranches) {
   EXPECT_EQ(succeeded, 50);
 }
 
+// In strict seccomp mode the kernel kills a process at any system call but read, write and exit.
+TEST(SystemCalls, NoneInSteps) {
+  RandomModule module(3);
+  const Tensor example = zeros({1, 9, RandomModule::kFeatures});
+  Session session{Model(trace(module, {Input("x", example)}))};
+  session.prepare();
+  const std::vector<float> in = example.to_vector<float>();
+  std::array<std::array<float, 4096>, 3> out{};
+  constexpr int kNoSeccomp = 2;
+  const pid_t child = fork();
+  if (child == 0) {
+    if (!kCanCount || prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT) != 0) _exit(kNoSeccomp);
+    const Status status = session.step({in}, {out[0], out[1], out[2]});
+    session.reset();
+    syscall(SYS_exit, status == Status::kOk ? 0 : 1);
+  }
+  int status = 0;
+  ASSERT_EQ(waitpid(child, &status, 0), child);
+  if (WIFEXITED(status) && WEXITSTATUS(status) == kNoSeccomp)
+    GTEST_SKIP() << "this needs strict seccomp mode, and no sanitizer";
+  EXPECT_EQ(status, 0);
+}
+
 TEST_F(Allocation, NoneInStepsOfAPool) {
   nn::GRU gru(4, 8, {.batch_first = true});
   const Dim batch("batch", {.max = 4});
@@ -115,10 +144,10 @@ TEST_F(Allocation, NoneInStepsOfAPool) {
     for (size_t size = 0; size <= 4; ++size)
       succeeded += pool.step(std::span(streams).last(size), {{in_.data(), size * 4}}, {out_[0]}) ==
                    Status::kOk;
-    pool.reset(streams[0]);
+    succeeded += pool.reset(streams[0]) == Status::kOk;
   };
   EXPECT_EQ(count(steps), 0);
-  EXPECT_EQ(succeeded, 5);
+  EXPECT_EQ(succeeded, 6);
 }
 
 }  // namespace

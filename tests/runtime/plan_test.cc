@@ -114,6 +114,14 @@ TEST(Plan, ConstantsFoldAndEpiloguesFuse) {
   EXPECT_EQ(calls_of([&](auto x) { return conv(x, taps) * channel; }, {1, 4, 6}), "conv, mul");
 }
 
+TEST(Plan, AScaleThatWouldOverflowTheWeightsIsNotFolded) {
+  const Tensor weight = full({2, 2}, 1e20);
+  const auto forward = [&](const Tensor& x) { return linear(x, weight) * 1e20; };
+  const Tensor x = tensor({1e-25F, 0.0F}, {1, 2});
+  EXPECT_TRUE(
+      close(Session(Model(trace(forward, {Input("x", x)}))).run({x})[0], full({1, 2}, 1e15)));
+}
+
 TEST(Plan, SpelledOutCellsAndNormsFuse) {
   const auto cell = [](auto x) {
     const Tensors gates = chunk(x, 3, 1);

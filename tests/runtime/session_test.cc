@@ -9,6 +9,7 @@
 #include "revenant/export/trace.h"
 #include "revenant/nn/nn.h"
 #include "revenant/runtime/stream_pool.h"
+#include "revenant/tensor/thread_pool.h"
 #include "revenant/tests/support/checks.h"
 
 namespace revenant::test {
@@ -119,6 +120,17 @@ TEST(Session, ManyShareOnePlanAcrossThreads) {
   }
 }
 
+TEST(Session, LentThreadsGiveTheSameResultsOnEveryRun) {
+  nn::LSTM lstm(40, 96, {.num_layers = 2, .bidirectional = true});
+  const Tensor x = randn({20, 24, 40});
+  const Program program = trace(lstm, {Input("x", x)});
+  ThreadPool pool(3);
+  Session threaded{Model(program, {.pool = &pool})};
+  const Tensors first = threaded.run({x});
+  EXPECT_TRUE(close(first, Session(Model(program)).run({x})));
+  for (int run = 0; run < 5; ++run) EXPECT_TRUE(close(threaded.run({x}), first, 0));
+}
+
 // Random subsets of five streams step together, and each must match a session of its own.
 void check_pool(const Model& model, const Dim& batch) {
   StreamPool pool(model, {{batch, 1, 3}});
@@ -173,6 +185,18 @@ TEST(StreamPool, AModelThatMixesStreamsIsRefused) {
   const Model model(
       trace([](const Tensor& x) { return x - mean(x, {0}); }, {Input("x", {Dim("batch"), 3})}));
   EXPECT_TRUE(refuses([&] { StreamPool(model, {{Dim("batch", {.max = 4}), 3}}); }, {"mixes"}));
+}
+
+TEST(StreamPool, MixingIsFoundWhereZerosCannotRun) {
+  const Dim batch("batch", {.max = 4});
+  const auto pool_of = [&](const auto& forward) {
+    return StreamPool(Model(trace(forward, {Input("n", {batch}, kInt64)})), {});
+  };
+  EXPECT_EQ(pool_of([](const Tensor& n) { return remainder(7, n); }).max_batch(), 4);
+  EXPECT_TRUE(refuses([&] { pool_of([](const Tensor& n) { return remainder(7, n) + sum(n); }); },
+                      {"this model mixes"}));
+  EXPECT_TRUE(refuses([&] { pool_of([](const Tensor& n) { return remainder(7, n * 0); }); },
+                      {"not known whether"}));
 }
 
 }  // namespace

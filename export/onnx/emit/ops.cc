@@ -7,7 +7,7 @@ namespace revenant::onnx {
 namespace {
 
 // A runtime needs the shapes of what is stacked for when there are no iterations.
-void declare_stacked(const NodeWriter& in, GraphDef& body, size_t first) {
+void declare_outputs(const NodeWriter& in, GraphDef& body, size_t first) {
   for (size_t i = first; i < body.outputs.size(); ++i) {
     ValueDef& output = body.outputs[i];
     output = declaration(output.name, in.out.value(in.node.blocks[0].outputs[i]));
@@ -28,13 +28,13 @@ Names emit(const graph::Loop& /*op*/, const NodeWriter& in) {
   const std::shared_ptr<GraphDef> body = in.out.block(in.node.blocks[0], "body");
   body->inputs[0].dims.emplace();
   body->inputs[1].dims.emplace();
-  declare_stacked(in, *body, inputs.size() - 1);
+  declare_outputs(in, *body, inputs.size() - 1);
   return in.out.add_many("Loop", inputs, {{"body", body}}, in.node.results.size());
 }
 
 Names emit(const graph::Scan& op, const NodeWriter& in) {
   const std::shared_ptr<GraphDef> body = in.out.block(in.node.blocks[0], "body");
-  declare_stacked(in, *body, static_cast<size_t>(op.carried));
+  declare_outputs(in, *body, 0);  // ONNX Runtime also wants the rank of what is carried.
   const AttributeDefs attributes{{"body", body},
                                  {"num_scan_inputs", std::ssize(in.node.operands) - op.carried}};
   return in.out.add_many("Scan", in.operands(), attributes, in.node.results.size());

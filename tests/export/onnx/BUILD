@@ -34,6 +34,7 @@ revenant_library(
         "-O0",
         "-U_FORTIFY_SOURCE",
     ],
+    visibility = ["//tests/fuzz:__pkg__"],
     deps = [
         "//export:trace",
         "//fake",
@@ -44,6 +45,7 @@ revenant_library(
 revenant_test(
     name = "onnx_test",
     srcs = [
+        "bad_values_test.cc",
         "loading_test.cc",
         "operators_test.cc",
         "saving_test.cc",

@@ -140,7 +140,7 @@ Function layers() {
             cos(x),
             erf(x),
             gelu(x),
-            gelu(x, true)};
+            gelu(x, GeluApproximation::kTanh)};
   };
 }
 

@@ -103,7 +103,7 @@ TEST(Data, LargeWeightsAreReadFromEitherField) {
 TEST(Data, FakeWeightsKeepTheirSizesAndCannotBeSaved) {
   const auto path = scratch("model.onnx");
   save_onnx(adder(), path);
-  const Program program = load_onnx(path, {.fake_weights = true});
+  const Program program = load_onnx(path, {.weights = false});
   EXPECT_THAT(program.missing_weights(), ElementsAre("w"));
   EXPECT_EQ(program.parameter_bytes(), 4000);
   EXPECT_THAT(error_of([&] { save_onnx(program, path); }), HasSubstr("lacks 'w'"));

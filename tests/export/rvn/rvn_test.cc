@@ -92,7 +92,7 @@ TEST(Rvn, TakesItsWeightsLater) {
     EXPECT_EQ(bare.missing_weights(), names_of(program.state_dict()));
     EXPECT_THAT(error_of([&] { return Interpreter(bare); }), says("gru.weight_ih_l0"));
     const Program partial =
-        loaded(saved(bare.with_weights({{"head.bias", module.head.bias}}, false)));
+        loaded(saved(bare.with_weights({{"head.bias", module.head.bias}}, {.strict = false})));
     EXPECT_EQ(partial.missing_weights().size(), bare.missing_weights().size() - 1);
     expect_everything(partial.with_weights(module.state_dict()));
   }
