@@ -1,6 +1,7 @@
 #include "revenant/export/trace.h"
 
 #include <algorithm>
+#include <set>
 
 #include "revenant/export/tracer.h"
 #include "revenant/tensor/literal.h"
@@ -121,7 +122,9 @@ class Recording {
       refuse_update(slot, "from ", TensorAccess::meta(before), " to ", TensorAccess::meta(after),
                     ", but state must keep its dtype and sizes");
     }
-    for (size_t other = 0; other < slots_.size(); ++other) {
+    std::set<size_t> others = slots_on_[before.storage().id()];
+    others.merge(std::set(slots_on_[after.storage().id()]));
+    for (const size_t other : others) {
       if (slots_[other].tensor == slots_[slot].tensor || !originals_[other].defined()) continue;
       if (originals_[other].is_same(before))
         refuse_update(slot, "which is tied to ", quote(slots_[other].path),
@@ -136,18 +139,32 @@ class Recording {
     }
   }
 
-  void check_alone(size_t slot, const Root& written) const {
-    for (const Root& other : tracer_.roots()) {
-      if (&other != &written && other.outside.defined() &&
-          other.outside.overlaps(written.outside)) {
+  void check_alone(size_t slot, const Root& written) {
+    for (const Root* other : roots_on_[written.outside.storage().id()]) {
+      if (other != &written && other->outside.overlaps(written.outside)) {
         refuse_update(slot, "which shares memory with ",
-                      other.name.empty() ? "a captured tensor" : quote(other.name),
+                      other->name.empty() ? "a captured tensor" : quote(other->name),
                       ". Give each its own tensor.");
       }
     }
   }
 
+  void index_by_storage() {
+    for (size_t i = 0; i < slots_.size(); ++i) {
+      for (const Tensor& tensor : {originals_[i], *slots_[i].tensor}) {
+        if (tensor.defined()) slots_on_[tensor.storage().id()].insert(i);
+      }
+      // A buffer may have been given a tensor that nothing else in the trace uses.
+      if (is_replaced(i) && slots_[i].tensor->defined()) tracer_.root_of(*slots_[i].tensor);
+    }
+    for (const Root& root : tracer_.roots()) {
+      if (root.outside.defined()) roots_on_[root.outside.storage().id()].push_back(&root);
+    }
+  }
+
   void add_states() {
+    index_by_storage();
+    std::set<graph::ValueId> states;
     for (size_t i = 0; i < slots_.size(); ++i) {
       if (is_replaced(i)) check_replacement(i);
       if (!originals_[i].defined()) continue;
@@ -155,12 +172,12 @@ class Recording {
       if (root.is_written()) check_alone(i, root);
       if (!is_replaced(i) && !root.is_written()) continue;
       const graph::ValueId next = tracer_.value_of(*slots_[i].tensor);
-      const auto weight = std::ranges::find(graph_.weights, root.first, &graph::Weight::value);
-      if (weight == graph_.weights.end()) continue;  // Another name of a state.
-      graph_.states.push_back(
-          {slots_[i].path, slots_[i].path + "_next", root.first, next, snapshot(weight->tensor)});
-      graph_.weights.erase(weight);
+      if (!states.insert(root.first).second) continue;  // Another name of a state.
+      graph_.states.push_back({slots_[i].path, slots_[i].path + "_next", root.first, next,
+                               snapshot(tracer_.weight_of(root).tensor)});
     }
+    std::erase_if(graph_.weights,
+                  [&](const graph::Weight& weight) { return states.contains(weight.value); });
   }
 
   static Tensor snapshot(const Tensor& buffer) {
@@ -174,6 +191,9 @@ class Recording {
   graph::Graph& graph_ = tracer_.graph();
   std::vector<nn::Slot> slots_;
   Tensors originals_;
+  // By storage, since only tensors on one storage can overlap.
+  std::map<uint64_t, std::set<size_t>> slots_on_;
+  std::map<uint64_t, std::vector<const Root*>> roots_on_;
 };
 
 }  // namespace

@@ -45,7 +45,7 @@ Tracer::Tracer(nn::Module* module, std::shared_ptr<void> token)
                      slot.kind == nn::SlotKind::kParameter ? Kind::kParameter : Kind::kBuffer,
                      slot.path)
              .root;
-    graph::Weight& weight = *std::ranges::find(graph_.weights, root.first, &graph::Weight::value);
+    graph::Weight& weight = weight_of(root);
     weight.kind = graph::Weight::Kind::kParameter;
     weight.names.push_back(slot.path);
     // No file will bring a buffer that is not persistent.
@@ -61,6 +61,11 @@ Tracer::Tracer(nn::Module* module, std::shared_ptr<void> token)
 Tracer::~Tracer() { innermost_tracer = outer_tracer_; }
 
 Tracer* Tracer::current() { return revenant::is_tracing() ? innermost_tracer : nullptr; }
+
+graph::Weight& Tracer::weight_of(const Root& root) {
+  // Each weight is added together with its value, so they are in order.
+  return *std::ranges::lower_bound(graph_.weights, root.first, {}, &graph::Weight::value);
+}
 
 void Tracer::note_device(Device device) {
   if (device == kCpu || device == kMeta) return;

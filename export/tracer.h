@@ -48,6 +48,8 @@ class Tracer : public DispatchMode, public nn::ModuleObserver {
   Tensor add_source(Root::Kind kind, const std::string& name, TensorMeta meta, Device device);
   // The root that `tensor` is, or is a view of. One from outside the trace becomes a weight.
   Root& root_of(const Tensor& tensor) { return *track(tensor).root; }
+  // For a root from outside the trace.
+  graph::Weight& weight_of(const Root& root);
   // What `tensor` holds now.
   graph::ValueId value_of(const Tensor& tensor) { return value_of(track(tensor)); }
   // Throws if what the root holds depends on whether eager code copied.

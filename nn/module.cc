@@ -38,14 +38,11 @@ Module::Body::~Body() {
   }
 }
 
-void Module::Body::check_new_name(const std::string& name) const {
+void Module::Body::take_name(const std::string& name) {
   if (name.empty() || name.find('.') != std::string::npos) {
     refuse("a name in a module must not be empty or have a dot, but got ", quote(name));
   }
-  if (std::ranges::find(entries, name, &Entry::name) != entries.end() ||
-      std::ranges::any_of(children, [&](const auto& child) { return child.first == name; })) {
-    refuse("the module already has something named ", quote(name));
-  }
+  if (!names.insert(name).second) refuse("the module already has something named ", quote(name));
 }
 
 void Module::Body::collect(const std::string& prefix, std::vector<Slot>& slots) {
@@ -122,12 +119,12 @@ std::vector<std::pair<std::string, Module*>> Module::named_modules() {
 }
 
 Tensor& Module::add_parameter(const std::string& name, Tensor value) {
-  body_->check_new_name(name);
+  body_->take_name(name);
   return body_->entries.emplace_back(name, std::move(value), SlotKind::kParameter).tensor;
 }
 
 Tensor& Module::add_buffer(const std::string& name, Tensor value, bool persistent) {
-  body_->check_new_name(name);
+  body_->take_name(name);
   return body_->entries
       .emplace_back(name, std::move(value),
                     persistent ? SlotKind::kBuffer : SlotKind::kTransientBuffer)
@@ -135,9 +132,9 @@ Tensor& Module::add_buffer(const std::string& name, Tensor value, bool persisten
 }
 
 void Module::add_child(const std::string& name, std::shared_ptr<Module> child) {
-  body_->check_new_name(name);
   if (!child || !child->body_) refuse("add: expected a module for ", quote(name), ", but got none");
   if (child->body_->contains(body_.get())) refuse("add: ", quote(name), " would contain itself");
+  body_->take_name(name);
   child->body_->parents.push_back(body_.get());
   body_->children.emplace_back(name, std::move(child));
 }

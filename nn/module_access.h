@@ -4,6 +4,7 @@
 #include <initializer_list>
 #include <list>
 #include <map>
+#include <set>
 #include <span>
 
 #include "revenant/nn/module.h"
@@ -31,10 +32,11 @@ struct Module::Body {
   Body(const Body&) = delete;
   Body& operator=(const Body&) = delete;
 
-  void check_new_name(const std::string& name) const;
+  void take_name(const std::string& name);
   void collect(const std::string& prefix, std::vector<Slot>& slots);
   bool contains(const Body* other) const;
 
+  std::set<std::string> names;
   std::list<Entry> entries;
   std::vector<std::pair<std::string, std::shared_ptr<Module>>> children;
   std::vector<Body*> parents;

@@ -155,8 +155,18 @@ Tensors control_flow(const Tensor& x) {
   const LoopValues grown =
       while_loop([](const Tensors& v) { return amax(v[0]) < 100; },
                  [](const Tensors& v) { return LoopValues{{v[0] * 2}, {amax(v[0])}}; }, {abs(x)});
-  return {chosen,           sums.carried[0],  sums.outputs[0],
-          grown.carried[0], grown.outputs[0], arange(grown.outputs[0].size(0))};
+  // Other runtimes lose the rank of what a loop carries.
+  const LoopValues after_loop =
+      scan([](const Tensors& total,
+              const Tensors& item) { return LoopValues{{total[0] + sum(item[0])}, {}}; },
+           {grown.carried[0]}, {x});
+  return {after_loop.carried[0],
+          chosen,
+          sums.carried[0],
+          sums.outputs[0],
+          grown.carried[0],
+          grown.outputs[0],
+          arange(grown.outputs[0].size(0))};
 }
 
 // What the trace assumed must be checked, since each refused input would otherwise run.
