@@ -12,10 +12,10 @@ namespace {
 using symbolic::require_at_least;
 using symbolic::require_equal;
 
-void check_options(const Recurrent& op, Operands in) {
-  if (op.layers < 1 || op.layers > static_cast<int64_t>(in.size()) ||
-      in.size() > Recurrent::weight_index(op.layers * op.directions(), Recurrent::kWeightIh)) {
-    refuse(in.size(), " operands do not make ", op.layers, " layers");
+void check_options(const Recurrent& op, size_t operands) {
+  if (op.layers < 1 || op.layers > static_cast<int64_t>(operands) ||
+      operands > Recurrent::weight_index(op.layers * op.directions(), Recurrent::kWeightIh)) {
+    refuse(operands, " operands do not make ", op.layers, " layers");
   }
   const auto count = static_cast<size_t>(op.directions() * op.activations_per_direction());
   const size_t given = op.activations.size();
@@ -30,7 +30,6 @@ void check_options(const Recurrent& op, Operands in) {
 const TensorMeta& matrix(Operands in, int64_t pass, Recurrent::WeightSlot slot,
                          std::string_view name) {
   const size_t index = Recurrent::weight_index(pass, slot);
-  if (!in.has(index)) refuse(name, " is missing");
   if (in[index].rank() != 2) refuse(name, " must be a matrix, but is ", in[index]);
   return in[index];
 }
@@ -55,14 +54,9 @@ void check_pass(const Recurrent& op, Operands in, int64_t pass, const StackSizes
   check_optional(in, index(Recurrent::kWeightHh), "weight_hh", x, {rows, stack.out});
   check_optional(in, index(Recurrent::kBiasIh), "bias_ih", x, {rows});
   check_optional(in, index(Recurrent::kBiasHh), "bias_hh", x, {rows});
-  if (in.has(index(Recurrent::kWeightHr)) != stack.projects)
-    refuse("every layer or none must have weight_hr");
   if (stack.projects)
     check_optional(in, index(Recurrent::kWeightHr), "weight_hr", x, {stack.out, stack.hidden});
-  if (in.has(index(Recurrent::kPeepholes))) {
-    if (op.cell != Recurrent::Cell::kLstm) refuse("only an LSTM has peepholes");
-    check_optional(in, index(Recurrent::kPeepholes), "the peephole weight", x, {stack.hidden * 3});
-  }
+  check_optional(in, index(Recurrent::kPeepholes), "the peephole weight", x, {stack.hidden * 3});
 }
 
 StackSizes check_weights(const Recurrent& op, Operands in) {
@@ -72,10 +66,7 @@ StackSizes check_weights(const Recurrent& op, Operands in) {
                    .out = first.sizes[0] / op.gates(),
                    .projects = in.has(Recurrent::weight_index(0, Recurrent::kWeightHr))};
   if (first.dtype != in[0].dtype) refuse("input is ", in[0], ", but the weights are ", first.dtype);
-  if (stack.projects) {
-    if (op.cell != Recurrent::Cell::kLstm) refuse("only an LSTM has a projection");
-    stack.out = matrix(in, 0, Recurrent::kWeightHr, "weight_hr").sizes[0];
-  }
+  if (stack.projects) stack.out = matrix(in, 0, Recurrent::kWeightHr, "weight_hr").sizes[0];
   if (!require_at_least(stack.hidden, 1) || !require_at_least(stack.out, 1)) {
     refuse("the hidden size must be positive, but weight_ih is ", first);
   }
@@ -110,10 +101,25 @@ EnumNames enum_names(Recurrent::Activation /*activation*/) {
 
 std::string_view Recurrent::label() const { return name_of(cell); }
 
+void Recurrent::check_structure(size_t count, absl::FunctionRef<bool(size_t)> has) const {
+  check_options(*this, count);
+  const bool projects = has(weight_index(0, kWeightHr));
+  if (cell != Cell::kLstm && has(kC0)) refuse("only an LSTM has c0");
+  if (cell != Cell::kLstm && projects) refuse("only an LSTM has a projection");
+  for (int64_t pass = 0; pass < layers * directions(); ++pass) {
+    if (!has(weight_index(pass, kWeightIh))) refuse("weight_ih is missing");
+    if (!has(weight_index(pass, kWeightHh))) refuse("weight_hh is missing");
+    if (has(weight_index(pass, kWeightHr)) != projects)
+      refuse("every layer or none must have weight_hr");
+    if (cell != Cell::kLstm && has(weight_index(pass, kPeepholes)))
+      refuse("only an LSTM has peepholes");
+  }
+}
+
 Metas Recurrent::infer(Operands in) const {
   const TensorMeta& x = in[kInput];
   check_float(x);
-  check_options(*this, in);
+  check_structure(in.size(), [&](size_t index) { return in.has(index); });
   if (x.rank() != 3) {
     refuse("input must be ", batch_first ? "[batch, time, features]" : "[time, batch, features]",
            ", but is ", x);
@@ -139,8 +145,6 @@ Metas Recurrent::infer(Operands in) const {
   if (cell == Cell::kLstm) {
     results.push_back(TensorMeta::dense(x.dtype, {layers * directions(), batch, stack.hidden}));
     check_optional(in, kC0, "c0", x, results[2].sizes);
-  } else if (in.has(kC0)) {
-    refuse("only an LSTM has c0");
   }
   return results;
 }

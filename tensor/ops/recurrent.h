@@ -1,5 +1,6 @@
 #pragma once
 
+#include "absl/functional/function_ref.h"
 #include "revenant/tensor/op.h"
 
 namespace revenant::ops {
@@ -82,6 +83,8 @@ struct Recurrent {
     visit("betas", betas);
   }
   std::string_view label() const;
+  // The part of the rule that needs no sizes: the options, and which of `count` operands are there.
+  void check_structure(size_t count, absl::FunctionRef<bool(size_t)> has) const;
   Metas infer(Operands in) const;
 };
 EnumNames enum_names(Recurrent::Cell);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "revenant/export/onnx/emit/ops.h"
+#include "revenant/graph/facts.h"
 #include "revenant/tensor/text.h"
 
 namespace revenant::onnx {
@@ -180,18 +181,19 @@ void Exporter::add_nodes(const std::vector<graph::Node>& nodes) {
 
 // A result takes its output's name or its label, if the last node made it and so nothing reads it.
 void Exporter::name_results(const graph::Node& node, Names results, size_t first_node) {
+  graph::check_result_count(node, results.size());
   const bool may_rename = current().nodes.size() > first_node && !node.op.signature().is_meta_only;
   for (size_t i = 0; i < node.results.size(); ++i) {
     const ValueId id = node.results[i];
     const auto reserved = reserved_names_.find(id);
     if (may_rename && (reserved != reserved_names_.end() || !value(id).label.empty())) {
       Names& made = current().nodes.back().outputs;
-      if (const auto slot = std::ranges::find(made, results.at(i)); slot != made.end()) {
+      if (const auto slot = std::ranges::find(made, results[i]); slot != made.end()) {
         *slot = reserved != reserved_names_.end() ? reserved->second : unique_name(value(id).label);
         results[i] = *slot;
       }
     }
-    define(id, results.at(i));
+    define(id, results[i]);
   }
 }
 

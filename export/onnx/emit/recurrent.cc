@@ -207,6 +207,8 @@ Names initial_states(const Recurrent& op, const NodeWriter& in, int64_t layer) {
 }  // namespace
 
 Names emit(const Recurrent& op, const NodeWriter& in) {
+  // A node from a file may never have met its rule.
+  op.check_structure(in.node.operands.size(), [&](size_t index) { return in.has(index); });
   Exporter& out = in.out;
   const auto in_other_layout = [&](const std::string& x) {
     return op.batch_first ? out.transpose(x, {1, 0, 2}) : x;
@@ -215,7 +217,7 @@ Names emit(const Recurrent& op, const NodeWriter& in) {
   std::string x = in_other_layout(in.operand(Recurrent::kInput));
   const std::string is_empty = is_projected ? "" : empty_sequences(op, in, x);
 
-  std::vector<Names> final_states(in.node.results.size() - 1);
+  std::vector<Names> final_states(op.cell == Cell::kLstm ? 2 : 1);
   for (int64_t layer = 0; layer < op.layers; ++layer) {
     const Names results = (is_projected ? emit_projected_layer : emit_layer)(
         op, in, layer, x, initial_states(op, in, layer));

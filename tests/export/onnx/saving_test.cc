@@ -4,6 +4,7 @@
 #include "revenant/export/trace.h"
 #include "revenant/fake/fake_mode.h"
 #include "revenant/nn/nn.h"
+#include "revenant/tensor/ops/recurrent.h"
 #include "revenant/tensor/text.h"
 #include "revenant/tests/export/onnx/support.h"
 #include "revenant/tests/export/onnx/traced_cases.h"
@@ -97,6 +98,26 @@ TEST(Saving, StateBecomesAnInputAndAnOutput) {
   const Program from_ten = round_trip(trace(model, {Input("x", {2})}));
   expect_close(run(from_ten, {ones({2})})[1], full({2}, 11));
   expect_close(run(from_ten.with_state("total_next", "total"), {ones({2})})[0], full({2}, 22));
+}
+
+// A file can hold such nodes, since no rule is applied before it runs.
+TEST(Saving, NodesThatBreakTheirRuleAreRefused) {
+  nn::LSTM lstm(2, 3, {.proj_size = 2});
+  const Program program =
+      trace([&](const Tensor& x) { return relu(lstm(x).output); }, {Input("x", {4, 1, 2})});
+  const auto error_after = [&](const std::function<void(graph::Graph&)>& damage) {
+    graph::Graph graph = program.graph();
+    damage(graph);
+    return error_of([&] { save_onnx(Program(graph), scratch("damaged.onnx")); });
+  };
+  EXPECT_THAT(error_after([](graph::Graph& graph) { graph.nodes[0].op = ops::Recurrent{}; }),
+              testing::HasSubstr("only an LSTM"));
+  EXPECT_THAT(error_after([](graph::Graph& graph) { graph.nodes[0].operands.resize(1); }),
+              testing::HasSubstr("weight_ih is missing"));
+  EXPECT_THAT(error_after([](graph::Graph& graph) {
+                graph.nodes.back().results.push_back(graph.add_value({kFloat32}));
+              }),
+              testing::HasSubstr("its node has 2"));
 }
 
 TEST(Saving, ARefusalLeavesTheFileAlone) {
