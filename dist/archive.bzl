@@ -1,6 +1,8 @@
 """Packs the public libraries and the command into a relocatable archive."""
 
 def _archive_impl(ctx):
+    # buildifier: disable=native-cc-common
+    # buildifier: disable=native-cc-info
     merged = cc_common.merge_cc_infos(cc_infos = [library[CcInfo] for library in ctx.attr.libraries])
     headers = [header for header in merged.compilation_context.headers.to_list() if header.is_source]
     objects = [
@@ -29,6 +31,7 @@ archive = rule(
     attrs = {
         "command": attr.label(executable = True, cfg = "target"),
         "files": attr.label_keyed_string_dict(allow_files = True, doc = "Each file's folder in the archive."),
+        # buildifier: disable=native-cc-info
         "libraries": attr.label_list(providers = [CcInfo]),
         "out": attr.output(),
         "_script": attr.label(default = "pack.sh", allow_single_file = True),

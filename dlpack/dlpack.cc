@@ -40,6 +40,7 @@ struct Exported {
   Storage storage;
   Ints sizes;
   Ints strides;
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): to_dlpack sets the device.
   DLManagedTensorVersioned managed = {};
 };
 

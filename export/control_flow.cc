@@ -43,7 +43,7 @@ Tensor stacked_placeholder(const Tensor& item, const Dim& length) {
   return placeholder(item, std::move(sizes));
 }
 
-const Tensor& checked_predicate(std::string_view op, const Tensor& predicate) {
+Tensor checked_predicate(std::string_view op, const Tensor& predicate) {
   if (predicate.dtype() != kBool || !symbolic::require_equal(predicate.numel(), 1)) {
     refuse(op, ": the condition must be one bool, but is ", meta(predicate));
   }

@@ -55,11 +55,14 @@ NamedTensors call_spread(Function& function, const Tensors& inputs,
   }
 }
 
+// A concept stops at its first false term, so a generic function is never tried on a list.
+template <typename Function>
+concept TakesOnlyAList =
+    !std::invocable<Function&, const Tensor&> && std::invocable<Function&, const Tensors&>;
+
 template <typename Function>
 NamedTensors call_with(Function& function, const Tensors& inputs) {
-  if constexpr (std::invocable<Function&, const Tensor&>) {
-    return call_spread(function, inputs, std::index_sequence<>());
-  } else if constexpr (std::invocable<Function&, const Tensors&>) {
+  if constexpr (TakesOnlyAList<Function>) {
     return named_outputs(function(inputs));
   } else {
     return call_spread(function, inputs, std::index_sequence<>());

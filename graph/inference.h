@@ -13,8 +13,8 @@ namespace revenant::graph {
 // whose rule refuses its operands is an error; otherwise its results stay unknown.
 void infer_sizes(Graph& graph, bool strict = false);
 
-// If `op` computes small integer tensors from operands whose values are known, perhaps symbolically,
-// sets the results' `values`. This is what carries sizes through shape arithmetic.
+// If `op` computes small integer tensors from operands whose values are known, perhaps
+// symbolically, sets the results' `values`. This is what carries sizes through shape arithmetic.
 void propagate_values(const Op& op, Operands operands, std::span<TensorMeta> results);
 
 // The metadata of a real tensor, with its values if it is a small one of integers.

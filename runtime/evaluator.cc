@@ -198,12 +198,14 @@ Tensors Evaluator::run_scan(const Node& node) {
     inputs[i] = empty(item_sizes, operands[i].dtype(), kMeta);
   }
   // A sequence that takes no memory could otherwise be of any length.
-  if (std::ranges::all_of(
-          std::span(operands).subspan(carried),
-          [&](const Tensor& sequence) { return sequence.storage().nbytes() < length; }) &&
-      (iterations_ += length.value()) > budget_.loop_iterations) {
-    fail(ErrorKind::kLimit, "scan: ", length, " steps are past the budget of ",
-         budget_.loop_iterations, " iterations");
+  if (std::ranges::all_of(std::span(operands).subspan(carried), [&](const Tensor& sequence) {
+        return sequence.storage().nbytes() < length;
+      })) {
+    if (length > budget_.loop_iterations - iterations_) {
+      fail(ErrorKind::kLimit, "scan: ", length, " steps are past the budget of ",
+           budget_.loop_iterations, " iterations");
+    }
+    iterations_ += length.value();
   }
   std::vector<Tensors> items(node.results.size() - carried);
   for (int64_t step = 0; step < length; ++step) {

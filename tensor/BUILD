@@ -39,7 +39,10 @@ revenant_library(
         ["**/*.h"],
         exclude = ["thread_pool.h"],
     ),
-    deps = ["@abseil-cpp//absl/container:inlined_vector"],
+    deps = [
+        "@abseil-cpp//absl/container:inlined_vector",
+        "@abseil-cpp//absl/functional:function_ref",
+    ],
 )
 
 revenant_library(

@@ -83,9 +83,8 @@ Tensors place_operands(const Op& op, std::span<const Tensor> operands, Device de
     if (TensorAccess::is_list(operand)) {
       const Shape& values = TensorAccess::meta(operand).values.value();
       if (!op.only_moves()) replace(i, tensor_of_values(kInt64, operand.sizes(), values));
-    } else if (operand.device() != wanted) {
-      replace(i, copy_to_device(operand, wanted));
-    } else if (i == 1 && op.as<ops::Assign>() != nullptr && operand.overlaps(operands[0])) {
+    } else if (operand.device() != wanted ||
+               (i == 1 && op.as<ops::Assign>() != nullptr && operand.overlaps(operands[0]))) {
       replace(i, copy_to_device(operand, wanted));
     }
   }
@@ -184,8 +183,11 @@ Tensors real_results(const Op& op, std::span<const Tensor> operands, InferredCal
   if (!placed.empty()) operands = placed;
   results.reserve(inferred.results.size());
   for (TensorMeta& meta : inferred.results) {
-    results.push_back(meta.is_view ? operands[0]
-                                   : allocate_tensor(std::move(meta), inferred.device));
+    if (meta.is_view) {
+      results.push_back(operands[0]);
+    } else {
+      results.push_back(allocate_tensor(std::move(meta), inferred.device));
+    }
   }
   if (op.only_moves()) {
     run_moves(op, operands, results[0]);

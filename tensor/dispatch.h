@@ -75,7 +75,8 @@ Tensors fake_results(const Op& op, std::span<const Tensor> operands, InferredCal
                      DispatchMode* mode);
 Tensors real_results(const Op& op, std::span<const Tensor> operands, InferredCall inferred);
 
-// Fresh storage for a dense `meta`: fake under a mode or on the meta device, uninitialised otherwise.
+// Fresh storage for a dense `meta`: fake under a mode or on the meta device, uninitialised
+// otherwise.
 Tensor allocate_tensor(TensorMeta meta, Device device);
 
 // A real CPU tensor holding `values`, which must be numbers. `dtype` is int64, int32 or bool.

@@ -102,9 +102,10 @@ class Runner {
     constexpr double kBurstSeconds = 2e-4;
     constexpr double kWarmUpShare = 0.2;
     const double warm_up = now();
-    double count = 0;
+    int64_t count = 0;
     for (; count == 0 || seconds_since(warm_up) < budget * kWarmUpShare; ++count) step();
-    const auto burst = 1 + static_cast<int64_t>(count * kBurstSeconds / seconds_since(warm_up));
+    const auto burst = 1 + static_cast<int64_t>(static_cast<double>(count) * kBurstSeconds /
+                                                seconds_since(warm_up));
     std::vector<double> times;
     for (const double first = now(); times.size() < 3 || seconds_since(first) < budget;) {
       const double start = now();

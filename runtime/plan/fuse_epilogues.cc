@@ -71,7 +71,7 @@ Tensor per_channel(const Tensor& constant, const Shape& sizes, const Channels& c
 }
 
 bool is_finite(const Tensor& tensor) {
-  return !tensor.defined() || all(eq(tensor - tensor, 0)).item<bool>();
+  return !tensor.defined() || all(eq(tensor * 0, 0)).item<bool>();
 }
 
 class EpilogueFuser {

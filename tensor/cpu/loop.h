@@ -44,6 +44,7 @@ class Loop {
   // Copies only the loops in use, which are seldom more than two.
   Loop(const Loop& other) { *this = other; }
   Loop& operator=(const Loop& other) {
+    if (this == &other) return *this;
     rank_ = other.rank_;
     empty_ = other.empty_;
     for (size_t i = 0; i < kMaxRank && i < rank_; ++i) axes_[i] = other.axes_[i];

@@ -22,13 +22,13 @@ Tensor reduce(Kind kind, const Tensor& x, const Ints& axes, bool keepdim) {
 
 Tensor widened(const Tensor& x) { return is_floating_point(x.dtype()) ? x : x.to(kInt64); }
 
-const Tensor& floats(std::string_view op, const Tensor& x) {
+Tensor floats(std::string_view op, const Tensor& x) {
   if (!is_floating_point(x.dtype()))
     refuse(op, ": expected a floating dtype, but got ", TensorAccess::meta(x));
   return x;
 }
 
-const Tensor& not_empty(std::string_view op, const Tensor& x, const Ints& axes) {
+Tensor not_empty(std::string_view op, const Tensor& x, const Ints& axes) {
   const uint32_t reduced = ops::Reduce{}.reduced_axes(axes, x.dim());
   for (size_t axis = 0; axis < x.sizes().size(); ++axis) {
     if ((reduced >> axis & 1) != 0 && !symbolic::require_at_least(x.sizes()[axis], 1)) {

@@ -21,10 +21,10 @@ template <OpStruct... Structs>
 struct List {};
 
 using All = List<Identity, Reshape, Flatten, Permute, Slice, Expand, Squeeze, Unsqueeze, Split,
-                 Unfold, Copy, Assign, Full, Concat, SliceScatter, Tile, Pad, Sizes, ShapeOf, Arange,
-                 Cast, Unary, Binary, Where, Fused, Reduce, ArgReduce, CumSum, Softmax, TopK, Gather,
-                 GatherElements, GatherND, ScatterElements, ScatterND, MatMul, Linear, Conv,
-                 ConvTranspose, Pool, LayerNorm, BatchNorm, Recurrent>;
+                 Unfold, Copy, Assign, Full, Concat, SliceScatter, Tile, Pad, Sizes, ShapeOf,
+                 Arange, Cast, Unary, Binary, Where, Fused, Reduce, ArgReduce, CumSum, Softmax,
+                 TopK, Gather, GatherElements, GatherND, ScatterElements, ScatterND, MatMul, Linear,
+                 Conv, ConvTranspose, Pool, LayerNorm, BatchNorm, Recurrent>;
 
 // The type of every op in the list.
 std::span<const OpType* const> all_types();

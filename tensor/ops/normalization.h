@@ -5,8 +5,8 @@
 
 namespace revenant::ops {
 
-// (x, weight?, bias?) -> (y, and if asked for, mean and 1 / sqrt(variance + eps)): over all axes from
-// `axis` on. Weight and bias broadcast to x. The statistics keep x's rank and dtype.
+// (x, weight?, bias?) -> (y, and if asked for, mean and 1 / sqrt(variance + eps)): over all axes
+// from `axis` on. Weight and bias broadcast to x. The statistics keep x's rank and dtype.
 struct LayerNorm {
   static constexpr std::string_view kName = "layer_norm";
   static constexpr Signature kSignature{1, 3};

@@ -7,7 +7,8 @@ namespace revenant::ops {
 
 // How a window slides. An empty list means ones, or no padding.
 struct Window {
-  // kSameUpper and kSameLower pad so that out = ceil(in / stride); the odd unit goes after or before.
+  // kSameUpper and kSameLower pad so that out = ceil(in / stride); the odd unit goes after or
+  // before.
   enum class Padding : uint8_t { kExplicit, kSameUpper, kSameLower };
   Ints strides = {};
   Ints dilations = {};

@@ -24,7 +24,8 @@ std::string to_string(const Guard& guard);
 // Whether the guard holds, or nothing if a symbol is unbound. Does not allocate.
 std::optional<bool> holds(const Guard& guard, const Bindings& bindings);
 
-// Collects the guards that this thread records while it lives, and names fresh symbols. Scopes nest.
+// Collects the guards that this thread records while it lives, and names fresh symbols. Scopes
+// nest.
 class GuardScope {
  public:
   GuardScope();

@@ -5,6 +5,7 @@
 
 #include "revenant/runtime/interpreter.h"
 #include "revenant/runtime/session.h"
+#include "revenant/tensor/text.h"
 #include "revenant/tests/export/onnx/support.h"
 
 namespace revenant::onnx_test {
@@ -118,10 +119,10 @@ TEST_F(BadValues, ShapesThatAskForATerabyte) {
                                  "pads = Concat<axis=0>(n, n) y = Pad(x, pads)",
                                  "end = Squeeze(n) r = Range(zero, end, one) y = Cast<to=1>(r)"}) {
     const std::string constants = "<int64 zero = {0}, int64 one = {1}";
-    expect_refusal("g (float[1] x, int64[1] n) => (float y) " + constants + "> { " + body + " }",
+    expect_refusal(text("g (float[1] x, int64[1] n) => (float y) ", constants, "> { ", body, " }"),
                    {counting({1}), tensor({kHuge})}, "memory budget");
-    expect_refusal("g (float[1] x) => (float y) " + constants + ", int64[1] n = {" +
-                       std::to_string(kHuge) + "}> { " + body + " }",
+    expect_refusal(text("g (float[1] x) => (float y) ", constants, ", int64[1] n = {", kHuge,
+                        "}> { ", body, " }"),
                    {counting({1})}, "memory budget");
   }
 }

@@ -208,7 +208,10 @@ void for_each_index(const Ints& sizes, const std::function<void(const Ints&)>& v
   Ints index(sizes.size());
   for (int64_t left = count_of(sizes); left > 0; --left) {
     visit(index);
-    for (size_t axis = sizes.size(); axis-- > 0 && ++index[axis] == sizes[axis];) index[axis] = 0;
+    for (size_t axis = sizes.size(); axis-- > 0;) {
+      if (++index[axis] < sizes[axis]) break;
+      index[axis] = 0;
+    }
   }
 }
 
