@@ -7,12 +7,22 @@
 namespace revenant::bench {
 namespace {
 
+struct Mode {
+  const char* name;
+  bool exported;
+  bool approximate_gates;
+};
+constexpr Mode kModes[] = {
+    {"/eager", false, false}, {"/exported", true, false}, {"/approximate", true, true}};
+
 // Inputs and results stay on the device, and each call is waited for.
-void time_on_device(benchmark::State& state, const RnnShape& shape, Device device, bool exported) {
+void time_on_device(benchmark::State& state, const RnnShape& shape, Device device,
+                    const Mode& mode) {
+  cuda::allow_approximate_gates(mode.approximate_gates);
   const RnnModel model(RnnProblem(shape), kFloat32, device);
   Session session{Model(model.export_program())};
   const auto run = [&] {
-    benchmark::DoNotOptimize(exported ? session.run(model.inputs()) : model.forward());
+    benchmark::DoNotOptimize(mode.exported ? session.run(model.inputs()) : model.forward());
     cuda::synchronize(device);
   };
   run();
@@ -35,9 +45,8 @@ void register_cuda_benchmarks(Device device) {
   benchmark::AddCustomContext("device", cuda::device_name(device));
   benchmark::AddCustomContext("label", "gates,input,hidden,layers,directions,batch,length");
   for (const RnnShape& shape : named_shapes()) {
-    for (const bool exported : {false, true}) {
-      benchmark::RegisterBenchmark(shape.name + (exported ? "/exported" : "/eager"), time_on_device,
-                                   shape, device, exported)
+    for (const Mode& mode : kModes) {
+      benchmark::RegisterBenchmark(shape.name + mode.name, time_on_device, shape, device, mode)
           ->UseRealTime()
           ->Unit(benchmark::kMicrosecond);
     }

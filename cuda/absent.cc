@@ -21,5 +21,6 @@ Stream current_stream(Device device) { refuse_device(device); }
 void set_stream(Stream /*stream*/, Device device) { refuse_device(device); }
 void synchronize(Device device) { refuse_device(device); }
 void allow_tf32(bool /*allowed*/) {}
+void allow_approximate_gates(bool /*allowed*/) {}
 
 }  // namespace revenant::cuda

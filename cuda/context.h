@@ -9,6 +9,7 @@
 namespace revenant::cuda {
 
 inline std::atomic<bool> tf32_is_allowed{false};
+inline std::atomic<bool> approximate_gates_are_allowed{false};
 
 // What one thread keeps for one device. All its work is queued on its stream.
 class Context {

@@ -45,5 +45,6 @@ void set_stream(Stream stream, Device device) { DeviceScope(device).context().se
 void synchronize(Device device) { DeviceScope(device).context().synchronize(); }
 
 void allow_tf32(bool allowed) { tf32_is_allowed = allowed; }
+void allow_approximate_gates(bool allowed) { approximate_gates_are_allowed = allowed; }
 
 }  // namespace revenant::cuda

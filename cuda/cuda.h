@@ -33,5 +33,8 @@ void synchronize(Device device = kCuda);
 
 // Lets later eager calls and new plans round float32 products to TF32, on all threads.
 void allow_tf32(bool allowed);
+// Likewise lets small recurrent layers use cuDNN's persistent algorithm. It is faster on long
+// sequences, but its tanh and sigmoid are less exact.
+void allow_approximate_gates(bool allowed);
 
 }  // namespace revenant::cuda

@@ -29,6 +29,7 @@ struct RnnConfig {
   int64_t directions = 1;
   bool has_bias = true;
   bool tf32 = false;
+  bool approximate_gates = false;
 
   auto operator<=>(const RnnConfig&) const = default;
 };

@@ -6,6 +6,8 @@ namespace revenant::cuda {
 namespace {
 
 bool suits_persistent(const RnnConfig& config) {
+  // Its tanh and sigmoid are off by up to 1e-5, which trained weights magnify.
+  if (config.mode != CUDNN_RNN_RELU && !config.approximate_gates) return false;
   const int64_t largest = config.mode == CUDNN_LSTM || config.mode == CUDNN_GRU ? 192 : 384;
   return config.dtype == kFloat32 && config.has_bias && config.out == config.hidden &&
          config.hidden <= largest;

@@ -60,7 +60,8 @@ RnnConfig config_of(const Recurrent& op, Views weights) {
           .directions = op.directions(),
           .has_bias = any_pass_has(weights, Recurrent::kBiasIh) ||
                       any_pass_has(weights, Recurrent::kBiasHh),
-          .tf32 = tf32_is_allowed};
+          .tf32 = tf32_is_allowed,
+          .approximate_gates = approximate_gates_are_allowed};
 }
 
 bool cudnn_has(const Recurrent& op, const RnnConfig& config, Views weights) {

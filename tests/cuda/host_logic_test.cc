@@ -84,7 +84,6 @@ TEST_F(HostLogic, FlatParametersLieAtCudnnsOffsetsAndAreNeverCopied) {
     lstm(x);
   });
   EXPECT_EQ(control().last_weight_space, lstm.get_parameter("weight_ih_l0").data_ptr());
-  EXPECT_EQ(calls["persistent"], 1);
   EXPECT_EQ(calls["cudaMallocFromPoolAsync"], 3) << "only the results are allocated";
   for (const char* call : {"cudaMemcpyAsync", "cudaLaunchKernel", "cudaStreamSynchronize",
                            "cudnnSetRNNDescriptor_v8", "cudnnSetRNNDataDescriptor", "tf32"}) {
@@ -126,12 +125,25 @@ TEST_F(HostLogic, NoWeightLayoutIsAssumed) {
 
 TEST_F(HostLogic, DeclinedAlgorithmsFallBack) {
   control().settings.declines_fast_algorithms = true;
+  allow_approximate_gates(true);
   on_new_thread([] {
     EXPECT_EQ(calls_of([] { check_net(); })["cudnnRNNForward"], 2);
     EXPECT_EQ(calls_of([] { check_net(); })["cudnnRNNForward"], 1) << "the refusal is remembered";
     const Tensors in = {randn({1, 2, 5}), randn({2, 3, 2})};
     expect_same(conv_transpose(in[0].to(kCuda), in[1].to(kCuda)), conv_transpose(in[0], in[1]));
   });
+}
+
+TEST_F(HostLogic, ThePersistentAlgorithmRunsOnlyWithoutGatesOrIfAllowed) {
+  const auto persistent_calls = [](auto layer) {
+    layer.to(kCuda);
+    return calls_of([&] { layer(randn({5, 2, 3}, kFloat32, kCuda)); })["persistent"];
+  };
+  EXPECT_EQ(persistent_calls(nn::LSTM(3, 4)), 0);
+  EXPECT_EQ(persistent_calls(nn::RNN(3, 4, {.nonlinearity = nn::Nonlinearity::kRelu})), 1);
+  allow_approximate_gates(true);
+  EXPECT_EQ(persistent_calls(nn::LSTM(3, 4)), 1);
+  EXPECT_EQ(persistent_calls(nn::LSTM(3, 193)), 0);
 }
 
 TEST_F(HostLogic, Tf32IsOffUnlessAskedFor) {

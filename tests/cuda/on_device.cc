@@ -30,6 +30,7 @@ void expect_same_floats(const std::vector<double>& actual, const std::vector<dou
 void OnDevice::SetUp() {
   if (device_count() == 0) GTEST_SKIP() << error_of([] { enable(); });
   enable();
+  allow_approximate_gates(false);
   manual_seed(1);
 }
 

@@ -74,7 +74,10 @@ TEST_F(RecurrentLayers, SizesOfRealModels) {
     const Tensor x = randn(sizes);
     const Tensors expected = all_of(layer(x));
     layer.to(kCuda);
-    expect_same(all_of(layer(x.to(kCuda))), expected);
+    for (const bool approximate : {false, true}) {
+      allow_approximate_gates(approximate);
+      expect_same(all_of(layer(x.to(kCuda))), expected);
+    }
   };
   for (const int64_t hidden : {64, 192, 193, 384, 385}) {
     for (const Shape& sizes : {Shape{9, 1, 40}, Shape{3, 33, 40}}) {
@@ -84,6 +87,22 @@ TEST_F(RecurrentLayers, SizesOfRealModels) {
       check(nn::LSTM(40, hidden, options), sizes);
     }
   }
+}
+
+// The persistent algorithm's gates would fail this.
+TEST_F(RecurrentLayers, GatesAreExactUnlessAllowedNotToBe) {
+  const Tensor x = reshape(arange(-2000, 2000), {1, -1, 1}) / 250;
+  const auto error_of_gates = [&](auto layer) {
+    for (const auto& [name, parameter] : layer.named_parameters())
+      parameter.fill_(name == "weight_ih_l0" ? 1 : 0);
+    layer.to(kFloat64);
+    const Tensor expected = layer(x.to(kFloat64)).output;
+    layer.to(kFloat32).to(kCuda);
+    return max_abs_difference(layer(x.to(kCuda)).output.to(kCpu).to(kFloat64), expected);
+  };
+  EXPECT_LT(error_of_gates(nn::RNN(1, 8)), 1e-6);
+  EXPECT_LT(error_of_gates(nn::GRU(1, 8)), 1e-6);
+  EXPECT_LT(error_of_gates(nn::LSTM(1, 8)), 1e-6);
 }
 
 struct Problem {
