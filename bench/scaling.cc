@@ -51,10 +51,17 @@ class Tower : public nn::Module {
 
 using Times = std::vector<std::pair<std::string, double>>;
 
+// Otherwise only the smaller model would start from the cache.
+void evict_caches() {
+  static const Tensor kLarge = zeros({64 << 20}, kInt32);
+  kLarge.fill_(1);
+}
+
 // Adds the least processor time of a few runs.
 void time_stage(Times& times, const std::string& name, const std::function<void()>& stage) {
   double best = std::numeric_limits<double>::infinity();
   for (int run = 0; run < 3; ++run) {
+    evict_caches();
     const std::clock_t start = std::clock();
     stage();
     best = std::min(best, static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC);
