@@ -13,3 +13,9 @@ cc_binary(
         "//weights:identify",
     ],
 )
+
+config_setting(
+    name = "sanitized",
+    define_values = {"revenant_sanitizer": "on"},
+    visibility = ["//:__subpackages__"],
+)

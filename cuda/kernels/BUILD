@@ -31,7 +31,11 @@ genrule(
         "@revenant_cuda//:version.txt",
     ],
     outs = ["image.c"],
-    cmd = """
+    # The sanitizers' Clang is newer than nvcc knows, and only preprocesses here.
+    cmd = select({
+        "//bazel:sanitized": "export NVCC_APPEND_FLAGS=--allow-unsupported-compiler",
+        "//conditions:default": "",
+    }) + """
         work="$$(mktemp -d)"
         trap 'rm -rf "$$work"' EXIT
         ln -s "$$PWD/$$(dirname $(location kernels.cu))/../.." "$$work/revenant"

@@ -54,8 +54,10 @@ void convolve_plainly(const ConvGeometry& geometry, bool transposed, FusedActiva
       const int64_t group = channel / geometry.out_channels;
       const T* x = tensors.x + geometry.x_first + item * geometry.x_item +
                    group * geometry.in_channels * geometry.x_channel;
-      const T* w = tensors.w + geometry.w_first + group * geometry.w_group +
-                   channel % geometry.out_channels * geometry.w_out_channel;
+      const int64_t w_at = geometry.w_first + group * geometry.w_group +
+                           channel % geometry.out_channels * geometry.w_out_channel;
+      // An empty convolution, which reads none, may be given no weights.
+      const T* w = tensors.w != nullptr ? tensors.w + w_at : nullptr;
       T* y = tensors.y + geometry.y_first + item * geometry.y_item + channel * geometry.y_channel;
       const double bias = tensors.bias != nullptr ? tensors.bias[channel] : 0;
       for_each_index(all_of(geometry.axes, &WindowAxis::out), [&](const Index& output) {

@@ -21,15 +21,10 @@ genrule(
     outs = ["revenant-gpu.tar.gz"],
     cmd = "$(location pack) $@ $(STRIP) " + " ".join(["$(location %s)" % program for program in PROGRAMS]),
     target_compatible_with = select({
-        ":sanitized": ["@revenant_cuda//:usable"],
+        "//bazel:sanitized": ["@revenant_cuda//:usable"],
         "//conditions:default": NEEDS_CUDA,
     }),
     toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],
-)
-
-config_setting(
-    name = "sanitized",
-    define_values = {"revenant_sanitizer": "on"},
 )
 
 cc_binary(

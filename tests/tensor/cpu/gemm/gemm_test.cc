@@ -86,6 +86,7 @@ class Product {
  private:
   std::vector<T> values(int64_t count) {
     std::vector<T> result(count);
+    result.reserve(1);  // Like a storage, an empty one still has an address.
     for (T& value : result) value = std::uniform_real_distribution<T>(-1, 1)(random_);
     return result;
   }
