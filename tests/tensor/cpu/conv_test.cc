@@ -61,13 +61,13 @@ Array conv_reference(const Struct& op, const std::vector<Array>& in, const Ints&
     const int64_t wide_plane = planes[2];
     const int64_t taps = planes[1];
     for (int64_t plane = 0; plane < sizes[0] * rows; ++plane) {
-      const Number* w = in[1].values.data() + plane % rows * columns * taps + tap;
+      const int64_t w = plane % rows * columns * taps + tap;
       const int64_t a = plane * planes[0] + narrow_at;
       const int64_t b = plane / (rows / op.groups) * columns * wide_plane + wide_at;
-      const Number* x = in[0].values.data() + (kTransposed ? a : b);
-      Number* out = y.values.data() + (kTransposed ? b : a);
       for (int64_t c = 0; c < columns; ++c) {
-        out[kTransposed ? c * wide_plane : 0] += w[c * taps] * x[kTransposed ? 0 : c * wide_plane];
+        const int64_t wide_index = b + c * wide_plane;
+        y.values[kTransposed ? wide_index : a] +=
+            in[1].values[w + c * taps] * in[0].values[kTransposed ? a : wide_index];
       }
     }
   };
