@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "revenant/nn/module_access.h"
+#include "revenant/tensor/tensor_access.h"
 #include "revenant/tensor/text.h"
 
 namespace revenant::nn {
@@ -98,10 +99,8 @@ NamedTensors Module::named_buffers() const {
 
 NamedTensors Module::state_dict() const {
   NamedTensors state = ModuleAccess::state_handles(*this);
-  for (auto& [name, tensor] : state) {
-    tensor = Tensor(tensor.storage(), tensor.dtype(), tensor.sizes(), tensor.strides(),
-                    tensor.storage_offset());
-  }
+  for (auto& [name, tensor] : state)
+    tensor = TensorAccess::make(tensor.storage(), TensorAccess::meta(tensor));
   return state;
 }
 
