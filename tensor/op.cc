@@ -93,6 +93,10 @@ DType Op::result_dtype(std::span<const DType> operands, size_t result) const {
   return operands.empty() ? kFloat32 : operands[0];
 }
 
+AxisRules Op::axes(Operands operands, const Metas& results) const {
+  return type_->axes != nullptr ? type_->axes(op_.get(), operands, results) : AxisRules();
+}
+
 Moves Op::moves(Operands operands, const TensorMeta& result) const {
   if (type_->moves != nullptr) return type_->moves(op_.get(), operands, result);
   // A reshape that no view can serve copies the elements in order.

@@ -5,6 +5,7 @@
 //   fields(visitor)       its attributes, if any
 //   infer(operands)       the rule: checks the operands, and gives the results' metadata
 //   result_dtype(...)     if a result's dtype can differ from operand 0's; for unknown ranks
+//   axes(...)             how each axis passes through it; without this, nothing is known
 //   moves(...)            if it only copies elements; it then needs no kernel on any backend
 //   label()               if it should print under another name
 #pragma once
@@ -15,6 +16,7 @@
 #include <vector>
 
 #include "revenant/tensor/attributes.h"
+#include "revenant/tensor/axis_rule.h"
 #include "revenant/tensor/meta.h"
 
 namespace revenant {
@@ -76,6 +78,7 @@ struct OpType {
   void (*fields)(void* op, FieldVisitor& visitor) = nullptr;
   Metas (*infer)(const void* op, Operands operands) = nullptr;
   DType (*result_dtype)(const void* op, std::span<const DType> operands, size_t result) = nullptr;
+  AxisRules (*axes)(const void* op, Operands operands, const Metas& results) = nullptr;
   Moves (*moves)(const void* op, Operands operands, const TensorMeta& result) = nullptr;
   std::string_view (*label)(const void* op) = nullptr;
 };
@@ -98,6 +101,11 @@ consteval OpType describe_op() {
   if constexpr (requires { &T::result_dtype; }) {
     type.result_dtype = [](const void* op, std::span<const DType> in, size_t result) {
       return static_cast<const T*>(op)->result_dtype(in, result);
+    };
+  }
+  if constexpr (requires { &T::axes; }) {
+    type.axes = [](const void* op, Operands in, const Metas& out) {
+      return static_cast<const T*>(op)->axes(in, out);
     };
   }
   if constexpr (requires { &T::moves; }) {
@@ -142,6 +150,8 @@ class Op {
   Metas infer(Operands operands) const;
   // A result's dtype, for when shapes are unknown. Absent operands count as float32.
   DType result_dtype(std::span<const DType> operands, size_t result) const;
+  // How the axes pass through it. `results` are what infer() gave for these operands.
+  AxisRules axes(Operands operands, const Metas& results) const;
   // Whether a result that is not a view is made by moves() instead of a kernel.
   bool only_moves() const { return type_->moves != nullptr || signature().is_view; }
   Moves moves(Operands operands, const TensorMeta& result) const;

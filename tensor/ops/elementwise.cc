@@ -3,6 +3,7 @@
 #include <array>
 
 #include "revenant/tensor/ops/checks.h"
+#include "revenant/tensor/ops/common_axes.h"
 #include "revenant/tensor/text.h"
 
 namespace revenant::ops {
@@ -23,6 +24,8 @@ Shape broadcast_all(Operands in) {
 }  // namespace
 
 Metas Cast::infer(Operands in) const { return dense_result(dtype, in[0].sizes); }
+
+AxisRules Cast::axes(Operands in, const Metas& out) const { return broadcast_axes(in, out); }
 
 EnumNames enum_names(Unary::Kind /*kind*/) {
   static constexpr auto kNames = std::to_array<std::string_view>(
@@ -47,6 +50,8 @@ Metas Unary::infer(Operands in) const {
   return dense_result(in[0].dtype, in[0].sizes);
 }
 
+AxisRules Unary::axes(Operands in, const Metas& out) const { return broadcast_axes(in, out); }
+
 EnumNames enum_names(Binary::Kind /*kind*/) {
   static constexpr auto kNames = std::to_array<std::string_view>(
       {"add", "mul", "maximum", "minimum", "sub", "div", "remainder", "fmod", "pow", "prelu", "and",
@@ -69,11 +74,15 @@ Metas Binary::infer(Operands in) const {
   return dense_result(is_comparison() ? kBool : in[0].dtype, broadcast_all(in));
 }
 
+AxisRules Binary::axes(Operands in, const Metas& out) const { return broadcast_axes(in, out); }
+
 Metas Where::infer(Operands in) const {
   check_bool(in[0]);
   check_same_dtype(in[1], in[2]);
   return dense_result(in[1].dtype, broadcast_all(in));
 }
+
+AxisRules Where::axes(Operands in, const Metas& out) const { return broadcast_axes(in, out); }
 
 Metas Fused::infer(Operands in) const {
   for (size_t i = 0; i < in.size(); ++i) {
@@ -81,5 +90,7 @@ Metas Fused::infer(Operands in) const {
   }
   return {results.size(), TensorMeta::dense(kFloat32, broadcast_all(in))};
 }
+
+AxisRules Fused::axes(Operands in, const Metas& out) const { return broadcast_axes(in, out); }
 
 }  // namespace revenant::ops

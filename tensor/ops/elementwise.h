@@ -16,6 +16,7 @@ struct Cast {
   void fields(FieldVisitor& visit) { visit("dtype", dtype); }
   DType result_dtype(std::span<const DType> /*in*/, size_t /*result*/) const { return dtype; }
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
 };
 
 // (x): a function of each element. NaN gives NaN.
@@ -62,6 +63,7 @@ struct Unary {
   }
   std::string_view label() const;
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
 };
 EnumNames enum_names(Unary::Kind);
 
@@ -101,6 +103,7 @@ struct Binary {
     return is_comparison() ? kBool : in[0];
   }
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
 };
 EnumNames enum_names(Binary::Kind);
 
@@ -111,6 +114,7 @@ struct Where {
 
   DType result_dtype(std::span<const DType> in, size_t /*result*/) const { return in[1]; }
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
 };
 
 // (operands...): several float32 Unary and arithmetic Binary ops in one pass over memory.
@@ -132,6 +136,7 @@ struct Fused {
   std::vector<size_t> results;  // Distinct values that steps make.
 
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
 };
 
 }  // namespace revenant::ops

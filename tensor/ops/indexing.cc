@@ -4,6 +4,7 @@
 #include <array>
 
 #include "revenant/tensor/ops/checks.h"
+#include "revenant/tensor/ops/common_axes.h"
 #include "revenant/tensor/symbolic/guards.h"
 #include "revenant/tensor/text.h"
 
@@ -43,6 +44,19 @@ Metas scattered(Operands in, ScatterReduction reduction, const Shape& update_siz
   return dense_result(in[0].dtype, in[0].sizes);
 }
 
+// The axes other than `axis` on which x and the indices run side by side. Where the indices are
+// shorter, they meet only the start of x, which no rule describes.
+AxisRules element_axes(Operands in, int64_t axis) {
+  AxisRules rules;
+  for (size_t other = 0; other < in[0].sizes.size(); ++other) {
+    if (other == wrap_axis(axis, in[0].rank()) || !in[0].sizes[other].same_as(in[1].sizes[other]))
+      continue;
+    rules.push_back(independent_axis(other, other));
+    for (size_t i = 1; i < in.size(); ++i) rules.back().operands.push_back({i, other});
+  }
+  return rules;
+}
+
 }  // namespace
 
 Metas Gather::infer(Operands in) const {
@@ -54,13 +68,50 @@ Metas Gather::infer(Operands in) const {
   return dense_result(in[0].dtype, std::move(sizes));
 }
 
+AxisRules Gather::axes(Operands in, const Metas& /*out*/) const {
+  const size_t index = wrap_axis(axis, in[0].rank());
+  const size_t index_rank = in[1].sizes.size();
+  AxisRules rules = {{AxisRule::Kind::kIndexed, {{0, index}}}};
+  for (size_t from = 0; from < in[0].sizes.size(); ++from) {
+    if (from != index)
+      rules.push_back(independent_axis(from, from < index ? from : from + index_rank - 1));
+  }
+  for (size_t from = 0; from < index_rank; ++from)
+    rules.push_back({AxisRule::Kind::kIndependent, {{1, from}}, {{0, index + from}}});
+  return rules;
+}
+
 Metas GatherElements::infer(Operands in) const {
   check_element_indices(in[0], in[1], axis);
   return dense_result(in[0].dtype, in[1].sizes);
 }
 
+AxisRules GatherElements::axes(Operands in, const Metas& /*out*/) const {
+  const size_t index = wrap_axis(axis, in[0].rank());
+  AxisRules rules = element_axes(in, axis);
+  rules.push_back({AxisRule::Kind::kIndexed, {{0, index}}});
+  rules.push_back({AxisRule::Kind::kIndependent, {{1, index}}, {{0, index}}});
+  return rules;
+}
+
 Metas GatherND::infer(Operands in) const {
   return dense_result(in[0].dtype, slice_sizes(in[0], in[1], batch_dims));
+}
+
+AxisRules GatherND::axes(Operands in, const Metas& /*out*/) const {
+  const auto batch_rank = static_cast<size_t>(batch_dims);
+  const size_t index_rank = in[1].sizes.size() - 1;
+  const size_t first_kept = batch_rank + static_cast<size_t>(in[1].sizes.back().value());
+  AxisRules rules;
+  for (size_t to = 0; to < index_rank; ++to) {
+    rules.push_back({AxisRule::Kind::kIndependent, {{1, to}}, {{0, to}}});
+    if (to < batch_rank) rules.back().operands.push_back({0, to});
+  }
+  for (size_t from = batch_rank; from < in[0].sizes.size(); ++from) {
+    rules.push_back(from < first_kept ? AxisRule{AxisRule::Kind::kIndexed, {{0, from}}}
+                                      : independent_axis(from, index_rank + from - first_kept));
+  }
+  return rules;
 }
 
 EnumNames enum_names(ScatterReduction /*reduction*/) {
@@ -73,8 +124,22 @@ Metas ScatterElements::infer(Operands in) const {
   return scattered(in, reduction, in[1].sizes);
 }
 
+AxisRules ScatterElements::axes(Operands in, const Metas& /*out*/) const {
+  return element_axes(in, axis);
+}
+
 Metas ScatterND::infer(Operands in) const {
   return scattered(in, reduction, slice_sizes(in[0], in[1], 0));
+}
+
+AxisRules ScatterND::axes(Operands in, const Metas& /*out*/) const {
+  const auto depth = static_cast<size_t>(in[1].sizes.back().value());
+  AxisRules rules;
+  for (size_t kept = depth; kept < in[0].sizes.size(); ++kept) {
+    rules.push_back(independent_axis(kept, kept));
+    rules.back().operands.push_back({2, in[1].sizes.size() - 1 + kept - depth});
+  }
+  return rules;
 }
 
 }  // namespace revenant::ops

@@ -18,6 +18,7 @@ struct Gather {
     visit("refuse_negative", refuse_negative);
   }
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
 };
 
 // (x, indices): one element per index; PyTorch's gather.
@@ -28,6 +29,7 @@ struct GatherElements {
 
   void fields(FieldVisitor& visit) { visit("axis", axis); }
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
 };
 
 // (x, indices): one slice per row of coordinates.
@@ -38,6 +40,7 @@ struct GatherND {
 
   void fields(FieldVisitor& visit) { visit("batch_dims", batch_dims); }
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
 };
 
 // How an update meets the element that is there. With kReplace, the last of equal indices wins.
@@ -56,6 +59,7 @@ struct ScatterElements {
     visit("reduction", reduction);
   }
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
 };
 
 // (x, indices, updates): a copy of x with one slice updated per row of coordinates.
@@ -66,6 +70,7 @@ struct ScatterND {
 
   void fields(FieldVisitor& visit) { visit("reduction", reduction); }
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
 };
 
 }  // namespace revenant::ops

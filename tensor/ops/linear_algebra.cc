@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "revenant/tensor/ops/checks.h"
+#include "revenant/tensor/ops/common_axes.h"
 #include "revenant/tensor/symbolic/guards.h"
 #include "revenant/tensor/text.h"
 
@@ -32,6 +33,28 @@ Metas MatMul::infer(Operands in) const {
   return dense_result(a.dtype, std::move(sizes));
 }
 
+AxisRules MatMul::axes(Operands in, const Metas& out) const {
+  const size_t a_rank = in[0].sizes.size();
+  const size_t b_rank = in[1].sizes.size();
+  const size_t batch_rank = std::max(batch_sizes(in[0]).size(), batch_sizes(in[1]).size());
+  AxisRules rules;
+  for (size_t to = 0; to < batch_rank; ++to) {
+    rules.push_back({AxisRule::Kind::kIndependent, {}, {{0, to}}});
+    for (const size_t operand : {0, 1}) {
+      const size_t added = batch_rank - batch_sizes(in[operand]).size();
+      if (to >= added)
+        tie_unless_broadcast(rules.back(), in, {operand, to - added}, out[0].sizes[to]);
+    }
+  }
+  if (a_rank > 1) rules.push_back(independent_axis(a_rank - 2, batch_rank));
+  if (b_rank > 1) {
+    rules.push_back(
+        {AxisRule::Kind::kIndependent, {{1, b_rank - 1}}, {{0, out[0].sizes.size() - 1}}});
+  }
+  rules.push_back({AxisRule::Kind::kMixed, {{0, a_rank - 1}, {1, b_rank > 1 ? b_rank - 2 : 0}}});
+  return rules;
+}
+
 Metas Linear::infer(Operands in) const {
   const TensorMeta& x = in[0];
   const TensorMeta& weight = in[1];
@@ -47,6 +70,15 @@ Metas Linear::infer(Operands in) const {
   Shape sizes = x.sizes;
   sizes.back() = weight.sizes[0];
   return dense_result(x.dtype, std::move(sizes));
+}
+
+AxisRules Linear::axes(Operands in, const Metas& out) const {
+  AxisRules rules = same_axes(out);
+  const size_t features = rules.size() - 1;
+  rules[features].operands = {{1, 0}};
+  if (in.has(2)) rules[features].operands.push_back({2, 0});
+  rules.push_back({AxisRule::Kind::kMixed, {{0, features}, {1, 1}}});
+  return rules;
 }
 
 }  // namespace revenant::ops

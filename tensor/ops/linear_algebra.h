@@ -11,6 +11,7 @@ struct MatMul {
   static constexpr Signature kSignature{2, 2};
 
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
 };
 
 // (x [..., in], weight [out, in], bias [out]?) -> [..., out], on float32 or float64.
@@ -19,6 +20,7 @@ struct Linear {
   static constexpr Signature kSignature{2, 3};
 
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
 };
 
 }  // namespace revenant::ops

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "revenant/tensor/ops/checks.h"
+#include "revenant/tensor/ops/common_axes.h"
 #include "revenant/tensor/ops/views.h"
 #include "revenant/tensor/symbolic/guards.h"
 #include "revenant/tensor/text.h"
@@ -25,11 +26,15 @@ TensorMeta repeated(const TensorMeta& value, const Shape& sizes) {
   return broadcast_to(scalar, sizes);
 }
 
-// The part of `whole` that a SliceScatter writes.
-TensorMeta scattered_part(Operands in, const TensorMeta& whole) {
+// The operands of the Slice that gives the part of `whole` that a SliceScatter writes.
+std::vector<const TensorMeta*> slice_operands(Operands in, const TensorMeta& whole) {
   std::vector<const TensorMeta*> slice = {&whole};
   for (size_t i = 2; i < in.size(); ++i) slice.push_back(in.has(i) ? &in[i] : nullptr);
-  return Slice{}.infer(slice)[0];
+  return slice;
+}
+
+TensorMeta scattered_part(Operands in, const TensorMeta& whole) {
+  return Slice{}.infer(slice_operands(in, whole))[0];
 }
 
 // What is left of x after negative pads crop it, and the padding that each axis then gets.
@@ -37,6 +42,7 @@ struct Padding {
   TensorMeta kept;
   Shape before;
   Shape after;
+  Shape shifts;  // How far each axis's elements move: `before`, or minus what is cropped there.
 };
 
 Padding resolve_padding(Operands in) {
@@ -50,12 +56,14 @@ Padding resolve_padding(Operands in) {
   if (pads.size() != 2 * axes.size()) {
     refuse("expected ", 2 * axes.size(), " pads for ", x, ", but got ", pads);
   }
-  Padding padding{x, Shape(x.sizes.size()), Shape(x.sizes.size())};
+  const Shape zeros(x.sizes.size());
+  Padding padding{x, zeros, zeros, zeros};
   const std::vector<size_t> wrapped = distinct_axes(axes, x.rank());
   for (size_t i = 0; i < wrapped.size(); ++i) {
     const size_t axis = wrapped[i];
     const Dim& before = pads[i];
     const Dim& after = pads[i + wrapped.size()];
+    padding.shifts[axis] = before;
     padding.before[axis] = max(before, 0);
     padding.after[axis] = max(after, 0);
     const Dim start = padding.before[axis] - before;
@@ -100,6 +108,8 @@ void extend(Moves& moves, Pad::Mode mode, const TensorMeta& region, size_t axis,
 
 Metas Copy::infer(Operands in) const { return dense_result(in[0].dtype, in[0].sizes); }
 
+AxisRules Copy::axes(Operands /*in*/, const Metas& out) const { return same_axes(out); }
+
 Moves Copy::moves(Operands in, const TensorMeta& result) const { return {{0, in[0], result}}; }
 
 Metas Assign::infer(Operands in) const {
@@ -114,6 +124,8 @@ Metas Assign::infer(Operands in) const {
   return {result};
 }
 
+AxisRules Assign::axes(Operands in, const Metas& out) const { return broadcast_axes(in, out); }
+
 Moves Assign::moves(Operands in, const TensorMeta& result) const {
   return {{1, broadcast_to(in[1], result.sizes), result}};
 }
@@ -121,6 +133,12 @@ Moves Assign::moves(Operands in, const TensorMeta& result) const {
 Metas Full::infer(Operands in) const {
   check_one_element(in[0]);
   return dense_result(in[0].dtype, in.values(1));
+}
+
+AxisRules Full::axes(Operands /*in*/, const Metas& out) const {
+  AxisRules rules = same_axes(out);
+  for (AxisRule& rule : rules) rule = {AxisRule::Kind::kRepeated, {}, rule.results};
+  return rules;
 }
 
 Moves Full::moves(Operands in, const TensorMeta& result) const {
@@ -146,6 +164,15 @@ Metas Concat::infer(Operands in) const {
   return dense_result(in[0].dtype, std::move(sizes));
 }
 
+AxisRules Concat::axes(Operands in, const Metas& out) const {
+  AxisRules rules = same_axes(out);
+  for (size_t index = 0; index < rules.size(); ++index) {
+    for (size_t part = 1; part < in.size(); ++part) rules[index].operands.push_back({part, index});
+  }
+  rules[wrap_axis(axis, out[0].rank())].kind = AxisRule::Kind::kJoined;
+  return rules;
+}
+
 Moves Concat::moves(Operands in, const TensorMeta& result) const {
   const size_t index = wrap_axis(axis, result.rank());
   Moves moves;
@@ -163,6 +190,18 @@ Metas SliceScatter::infer(Operands in) const {
   return dense_result(in[0].dtype, in[0].sizes);
 }
 
+AxisRules SliceScatter::axes(Operands in, const Metas& /*out*/) const {
+  const TensorMeta part = scattered_part(in, in[0]);
+  AxisRules rules = Slice{}.axes(slice_operands(in, in[0]), {part});
+  const size_t added = rules.size() - in[1].sizes.size();
+  for (size_t axis = 0; axis < rules.size(); ++axis) {
+    AxisRule& rule = rules[axis];
+    if (rule.kind == AxisRule::Kind::kWindowed) rule.kind = AxisRule::Kind::kOverwritten;
+    if (axis >= added) tie_unless_broadcast(rule, in, {1, axis - added}, part.sizes[axis]);
+  }
+  return rules;
+}
+
 Moves SliceScatter::moves(Operands in, const TensorMeta& result) const {
   const TensorMeta part = scattered_part(in, result);
   return {{0, in[0], result}, {1, broadcast_to(in[1], part.sizes), part}};
@@ -178,6 +217,16 @@ Metas Tile::infer(Operands in) const {
     sizes[axis] *= repeats[axis];
   }
   return dense_result(in[0].dtype, std::move(sizes));
+}
+
+AxisRules Tile::axes(Operands in, const Metas& out) const {
+  AxisRules rules = same_axes(out);
+  for (size_t axis = 0; axis < rules.size(); ++axis) {
+    if (in.values(1)[axis].same_as(1)) continue;
+    rules[axis].kind = AxisRule::Kind::kRepeated;
+    if (in[0].sizes[axis].same_as(1)) rules[axis].operands.clear();
+  }
+  return rules;
 }
 
 Moves Tile::moves(Operands in, const TensorMeta& result) const {
@@ -220,6 +269,14 @@ Metas Pad::infer(Operands in) const {
     sizes[axis] += added;
   }
   return dense_result(in[0].dtype, std::move(sizes));
+}
+
+AxisRules Pad::axes(Operands in, const Metas& out) const {
+  const Shape shifts = resolve_padding(in).shifts;
+  AxisRules rules = same_axes(out);
+  for (size_t axis = 0; axis < rules.size(); ++axis)
+    set_window(rules[axis], {-shifts[axis]}, in, out);
+  return rules;
 }
 
 Moves Pad::moves(Operands in, const TensorMeta& result) const {

@@ -11,6 +11,7 @@ struct Copy {
   static constexpr Signature kSignature{};
 
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
   Moves moves(Operands in, const TensorMeta& result) const;
 };
 
@@ -21,6 +22,7 @@ struct Assign {
   static constexpr Signature kSignature{2, 2};
 
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
   Moves moves(Operands in, const TensorMeta& result) const;
 };
 
@@ -30,6 +32,7 @@ struct Full {
   static constexpr Signature kSignature{2, 2, 0b10};
 
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
   Moves moves(Operands in, const TensorMeta& result) const;
 };
 
@@ -41,6 +44,7 @@ struct Concat {
 
   void fields(FieldVisitor& visit) { visit("axis", axis); }
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
   Moves moves(Operands in, const TensorMeta& result) const;
 };
 
@@ -50,6 +54,7 @@ struct SliceScatter {
   static constexpr Signature kSignature{4, 6, 0b111100};
 
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
   Moves moves(Operands in, const TensorMeta& result) const;
 };
 
@@ -59,6 +64,7 @@ struct Tile {
   static constexpr Signature kSignature{2, 2, 0b10};
 
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
   Moves moves(Operands in, const TensorMeta& result) const;
 };
 
@@ -72,6 +78,7 @@ struct Pad {
 
   void fields(FieldVisitor& visit) { visit("mode", mode); }
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
   Moves moves(Operands in, const TensorMeta& result) const;
 };
 EnumNames enum_names(Pad::Mode);

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "revenant/tensor/ops/checks.h"
+#include "revenant/tensor/ops/common_axes.h"
 
 namespace revenant::ops {
 
@@ -25,6 +26,13 @@ Metas LayerNorm::infer(Operands in) const {
   return results;
 }
 
+AxisRules LayerNorm::axes(Operands in, const Metas& out) const {
+  AxisRules rules = broadcast_axes(in, out);
+  for (size_t index = wrap_axis(axis, in[0].rank()); index < rules.size(); ++index)
+    rules[index].kind = AxisRule::Kind::kMixed;
+  return rules;
+}
+
 Metas BatchNorm::infer(Operands in) const {
   constexpr std::array<std::string_view, 4> kNames = {"the weight", "the bias", "the mean",
                                                       "the variance"};
@@ -33,6 +41,14 @@ Metas BatchNorm::infer(Operands in) const {
   check_rank_at_least(x, 2);
   for (size_t i = 0; i < kNames.size(); ++i) check_optional(in, i + 1, kNames[i], x, {x.sizes[1]});
   return dense_result(x.dtype, x.sizes);
+}
+
+AxisRules BatchNorm::axes(Operands in, const Metas& out) const {
+  AxisRules rules = same_axes(out);
+  for (size_t i = 1; i < in.size(); ++i) {
+    if (in.has(i)) rules[1].operands.push_back({i, 0});
+  }
+  return rules;
 }
 
 }  // namespace revenant::ops

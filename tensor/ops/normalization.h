@@ -20,6 +20,7 @@ struct LayerNorm {
     visit("statistics", statistics);
   }
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
 };
 
 // (x [batch, channels, ...], weight?, bias?, mean?, variance?), each [channels]:
@@ -31,6 +32,7 @@ struct BatchNorm {
 
   void fields(FieldVisitor& visit) { visit("eps", eps); }
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
 };
 
 }  // namespace revenant::ops

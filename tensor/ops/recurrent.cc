@@ -3,6 +3,7 @@
 #include <array>
 
 #include "revenant/tensor/ops/checks.h"
+#include "revenant/tensor/ops/common_axes.h"
 #include "revenant/tensor/symbolic/guards.h"
 #include "revenant/tensor/text.h"
 
@@ -147,6 +148,21 @@ Metas Recurrent::infer(Operands in) const {
     check_optional(in, kC0, "c0", x, results[2].sizes);
   }
   return results;
+}
+
+AxisRules Recurrent::axes(Operands in, const Metas& out) const {
+  const size_t batch_axis = batch_first ? 0 : 1;
+  AxisRule batch = independent_axis(batch_axis, batch_axis);
+  for (const size_t state : {kH0, kC0}) {
+    if (in.has(state)) batch.operands.push_back({state, 1});
+  }
+  if (in.has(kLengths)) batch.operands.push_back({kLengths, 0});
+  for (size_t state = 1; state < out.size(); ++state) batch.results.push_back({state, 1});
+
+  AxisRule time = independent_axis(1 - batch_axis, 1 - batch_axis);
+  time.kind = directions() == 1 ? AxisRule::Kind::kScanned : AxisRule::Kind::kMixed;
+  time.window.stride = direction == Direction::kReverse ? -1 : 1;
+  return {batch, time, {AxisRule::Kind::kMixed, {{kInput, 2}}, {{0, 2}}}};
 }
 
 }  // namespace revenant::ops

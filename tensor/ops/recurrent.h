@@ -86,6 +86,7 @@ struct Recurrent {
   // The part of the rule that needs no sizes: the options, and which of `count` operands are there.
   void check_structure(size_t count, absl::FunctionRef<bool(size_t)> has) const;
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
 };
 EnumNames enum_names(Recurrent::Cell);
 EnumNames enum_names(Recurrent::Direction);

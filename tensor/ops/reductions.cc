@@ -3,6 +3,7 @@
 #include <array>
 
 #include "revenant/tensor/ops/checks.h"
+#include "revenant/tensor/ops/common_axes.h"
 #include "revenant/tensor/symbolic/guards.h"
 #include "revenant/tensor/text.h"
 
@@ -21,6 +22,27 @@ Shape reduced_sizes(const Shape& sizes, uint32_t axes, bool keepdim) {
     }
   }
   return result;
+}
+
+// `axes` has a bit for each axis that is reduced.
+AxisRules reduction_axes(const TensorMeta& x, uint32_t axes, bool keepdim) {
+  AxisRules rules;
+  size_t to = 0;
+  for (size_t from = 0; from < x.sizes.size(); ++from) {
+    if ((axes >> from & 1) == 0) {
+      rules.push_back(independent_axis(from, to++));
+      continue;
+    }
+    rules.push_back({AxisRule::Kind::kMixed, {{0, from}}});
+    if (keepdim) rules.back().results.push_back({0, to++});
+  }
+  return rules;
+}
+
+AxisRules mixed_along(int64_t axis, const Metas& out) {
+  AxisRules rules = same_axes(out);
+  rules[wrap_axis(axis, out[0].rank())].kind = AxisRule::Kind::kMixed;
+  return rules;
 }
 
 }  // namespace
@@ -50,12 +72,20 @@ Metas Reduce::infer(Operands in) const {
   return dense_result(x.dtype, reduced_sizes(x.sizes, reduced_axes(in.ints(1), x.rank()), keepdim));
 }
 
+AxisRules Reduce::axes(Operands in, const Metas& /*out*/) const {
+  return reduction_axes(in[0], reduced_axes(in.ints(1), in[0].rank()), keepdim);
+}
+
 Metas ArgReduce::infer(Operands in) const {
   const TensorMeta& x = in[0];
   check_arithmetic(x);
   const size_t index = wrap_axis(axis, x.rank());
   if (!require_at_least(x.sizes[index], 1)) refuse("axis ", axis, " of ", x, " is empty");
   return dense_result(kInt64, reduced_sizes(x.sizes, 1U << index, keepdim));
+}
+
+AxisRules ArgReduce::axes(Operands in, const Metas& /*out*/) const {
+  return reduction_axes(in[0], 1U << wrap_axis(axis, in[0].rank()), keepdim);
 }
 
 Metas CumSum::infer(Operands in) const {
@@ -66,11 +96,21 @@ Metas CumSum::infer(Operands in) const {
   return dense_result(in[0].dtype, in[0].sizes);
 }
 
+AxisRules CumSum::axes(Operands in, const Metas& out) const {
+  AxisRules rules = same_axes(out);
+  AxisRule& summed = rules[wrap_axis(in.ints(1)[0], in[0].rank())];
+  summed.kind = AxisRule::Kind::kScanned;
+  summed.window.stride = reverse ? -1 : 1;
+  return rules;
+}
+
 Metas Softmax::infer(Operands in) const {
   check_float(in[0]);
   wrap_axis(axis, in[0].rank());
   return dense_result(in[0].dtype, in[0].sizes);
 }
+
+AxisRules Softmax::axes(Operands /*in*/, const Metas& out) const { return mixed_along(axis, out); }
 
 Metas TopK::infer(Operands in) const {
   const TensorMeta& x = in[0];
@@ -84,5 +124,7 @@ Metas TopK::infer(Operands in) const {
   size = k[0];
   return {TensorMeta::dense(x.dtype, sizes), TensorMeta::dense(kInt64, sizes)};
 }
+
+AxisRules TopK::axes(Operands /*in*/, const Metas& out) const { return mixed_along(axis, out); }
 
 }  // namespace revenant::ops

@@ -24,6 +24,7 @@ struct Reduce {
   }
   std::string_view label() const;
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
 };
 EnumNames enum_names(Reduce::Kind);
 
@@ -45,6 +46,7 @@ struct ArgReduce {
   std::string_view label() const { return largest ? "argmax" : "argmin"; }
   DType result_dtype(std::span<const DType> /*in*/, size_t /*result*/) const { return kInt64; }
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
 };
 
 // (x, axis): running sums.
@@ -59,6 +61,7 @@ struct CumSum {
     visit("reverse", reverse);
   }
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
 };
 
 // (x): softmax, or its logarithm, along one axis.
@@ -74,6 +77,7 @@ struct Softmax {
   }
   std::string_view label() const { return log ? "log_softmax" : "softmax"; }
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
 };
 
 // (x, k) -> (values, int64 indices): the k best along `axis`, best first, equals in their order.
@@ -92,6 +96,7 @@ struct TopK {
     return result == 0 ? in[0] : kInt64;
   }
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
 };
 
 }  // namespace revenant::ops

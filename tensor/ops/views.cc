@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "revenant/tensor/ops/checks.h"
+#include "revenant/tensor/ops/common_axes.h"
 #include "revenant/tensor/symbolic/guards.h"
 #include "revenant/tensor/text.h"
 
@@ -54,16 +55,24 @@ Dim from_start(const Dim& bound, const Dim& size) {
   return require_at_least(bound, 0) || !require_at_least(-1, bound) ? bound : bound + size;
 }
 
-void slice_axis(TensorMeta& view, size_t axis, const Dim& start, const Dim& end, int64_t step) {
+// What a slice keeps of one axis.
+struct SlicedAxis {
+  size_t axis = 0;
+  Dim first;
+  Dim length;
+  int64_t step = 1;
+};
+
+SlicedAxis slice_axis(const Dim& size, size_t axis, const Dim& start, const Dim& end,
+                      int64_t step) {
   if (step == 0) refuse("a step is zero");
   // Far beyond any size, yet safe to compute with.
   constexpr int64_t kFar = int64_t{1} << 62;
   // Exporters spell "to the end" with the largest 32-bit number too.
   const auto is_far = [&](const Dim& bound, int64_t sign) {
-    const int64_t far = view.sizes[axis].is_symbolic() ? INT32_MAX : kFar;
+    const int64_t far = size.is_symbolic() ? INT32_MAX : kFar;
     return !bound.is_symbolic() && (sign > 0 ? bound.value() >= far : bound.value() <= -far);
   };
-  const Dim size = view.sizes[axis];
   const auto position = [&](const Dim& bound) {
     if (is_far(bound, 1)) return size;
     return is_far(bound, -1) ? Dim(-1) : from_start(bound, size);
@@ -71,14 +80,61 @@ void slice_axis(TensorMeta& view, size_t axis, const Dim& start, const Dim& end,
   const int64_t distance = step > 0 ? std::min(step, kFar) : -std::max(step, -kFar);
   const Dim first = step > 0 ? max(position(start), 0) : min(max(position(start), 0), size - 1);
   const Dim span = step > 0 ? min(position(end), size) - first : first - max(position(end), -1);
-  const Dim length = (max(span, 0) + (distance - 1)) / distance;
-  view = narrowed(std::move(view), axis, first, length);
-  if (!known_at_least(1, length)) view.strides[axis] *= step;
+  return {axis, first, (max(span, 0) + (distance - 1)) / distance, step};
+}
+
+std::vector<SlicedAxis> sliced_axes(Operands in) {
+  const Shape& starts = in.values(1);
+  const Shape& ends = in.values(2);
+  Ints axes = in.ints(3);
+  if (!in.has(3)) {
+    axes.resize(starts.size());
+    std::iota(axes.begin(), axes.end(), 0);
+  }
+  const Ints steps = in.has(4) ? in.ints(4) : Ints(starts.size(), 1);
+  if (ends.size() != starts.size() || axes.size() != starts.size() ||
+      steps.size() != starts.size()) {
+    refuse("expected as many starts, ends, axes and steps, but got ", starts, ", ", ends, ", ",
+           axes, " and ", steps);
+  }
+  std::vector<SlicedAxis> sliced;
+  for (const size_t axis : distinct_axes(axes, in[0].rank())) {
+    const size_t i = sliced.size();
+    sliced.push_back(slice_axis(in[0].sizes[axis], axis, starts[i], ends[i], steps[i]));
+  }
+  return sliced;
+}
+
+AxisRules regrouped_axes(Operands in, const Metas& out) {
+  AxisRule rule{AxisRule::Kind::kRegrouped};
+  for (size_t axis = 0; axis < in[0].sizes.size(); ++axis) rule.operands.push_back({0, axis});
+  for (size_t axis = 0; axis < out[0].sizes.size(); ++axis) rule.results.push_back({0, axis});
+  return {rule};
+}
+
+// For an op that only adds or removes axes of size 1. The others keep their order.
+AxisRules surviving_axes(Operands in, const Metas& out) {
+  AxisRules rules;
+  const Shape& sizes = out[0].sizes;
+  size_t to = 0;
+  for (size_t from = 0; from < in[0].sizes.size(); ++from) {
+    if (in[0].sizes[from].same_as(1)) continue;
+    while (to < sizes.size() && sizes[to].same_as(1)) ++to;
+    // A symbolic size that was required to be 1 is gone, and may look like one that stayed.
+    if (to == sizes.size() || !sizes[to].same_as(in[0].sizes[from])) return regrouped_axes(in, out);
+    rules.push_back(independent_axis(from, to++));
+  }
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    if (sizes[axis].same_as(1)) rules.push_back({AxisRule::Kind::kRepeated, {}, {{0, axis}}});
+  }
+  return rules;
 }
 
 }  // namespace
 
 Metas Identity::infer(Operands in) const { return view_result(in[0]); }
+
+AxisRules Identity::axes(Operands /*in*/, const Metas& out) const { return same_axes(out); }
 
 Metas Reshape::infer(Operands in) const {
   const TensorMeta& x = in[0];
@@ -112,11 +168,15 @@ Metas Reshape::infer(Operands in) const {
   return reshaped(x, std::move(sizes));
 }
 
+AxisRules Reshape::axes(Operands in, const Metas& out) const { return regrouped_axes(in, out); }
+
 Metas Flatten::infer(Operands in) const {
   const std::span<const Dim> sizes = in[0].sizes;
   const size_t split = axis == in[0].rank() ? sizes.size() : wrap_axis(axis, in[0].rank());
   return reshaped(in[0], {product(sizes.first(split)), product(sizes.subspan(split))});
 }
+
+AxisRules Flatten::axes(Operands in, const Metas& out) const { return regrouped_axes(in, out); }
 
 Metas Permute::infer(Operands in) const {
   TensorMeta view = in[0];
@@ -134,29 +194,42 @@ Metas Permute::infer(Operands in) const {
   return view_result(std::move(view));
 }
 
+AxisRules Permute::axes(Operands in, const Metas& /*out*/) const {
+  const size_t rank = in[0].sizes.size();
+  AxisRules rules;
+  for (size_t to = 0; to < rank; ++to) {
+    rules.push_back(
+        independent_axis(order.empty() ? rank - 1 - to : wrap_axis(order[to], in[0].rank()), to));
+  }
+  return rules;
+}
+
 Metas Slice::infer(Operands in) const {
-  const Shape& starts = in.values(1);
-  const Shape& ends = in.values(2);
-  Ints axes = in.ints(3);
-  if (!in.has(3)) {
-    axes.resize(starts.size());
-    std::iota(axes.begin(), axes.end(), 0);
-  }
-  const Ints steps = in.has(4) ? in.ints(4) : Ints(starts.size(), 1);
-  if (ends.size() != starts.size() || axes.size() != starts.size() ||
-      steps.size() != starts.size()) {
-    refuse("expected as many starts, ends, axes and steps, but got ", starts, ", ", ends, ", ",
-           axes, " and ", steps);
-  }
   TensorMeta view = in[0];
-  const std::vector<size_t> wrapped = distinct_axes(axes, view.rank());
-  for (size_t i = 0; i < wrapped.size(); ++i)
-    slice_axis(view, wrapped[i], starts[i], ends[i], steps[i]);
+  for (const auto& [axis, first, length, step] : sliced_axes(in)) {
+    view = narrowed(std::move(view), axis, first, length);
+    if (!known_at_least(1, length)) view.strides[axis] *= step;
+  }
   return view_result(std::move(view));
+}
+
+AxisRules Slice::axes(Operands in, const Metas& out) const {
+  AxisRules rules = same_axes(out);
+  for (const SlicedAxis& sliced : sliced_axes(in))
+    set_window(rules[sliced.axis], {sliced.first, sliced.step}, in, out);
+  return rules;
 }
 
 Metas Expand::infer(Operands in) const {
   return view_result(broadcast_to(in[0], broadcast_shapes(in[0].sizes, in.values(1))));
+}
+
+AxisRules Expand::axes(Operands in, const Metas& out) const {
+  AxisRules rules = broadcast_axes(in, out, 1);
+  for (AxisRule& rule : rules) {
+    if (rule.operands.empty()) rule.kind = AxisRule::Kind::kRepeated;
+  }
+  return rules;
 }
 
 Metas Squeeze::infer(Operands in) const {
@@ -177,6 +250,8 @@ Metas Squeeze::infer(Operands in) const {
   return view_result(std::move(view));
 }
 
+AxisRules Squeeze::axes(Operands in, const Metas& out) const { return surviving_axes(in, out); }
+
 Metas Unsqueeze::infer(Operands in) const {
   TensorMeta view = in[0];
   const Ints wanted = in.ints(1);
@@ -189,6 +264,8 @@ Metas Unsqueeze::infer(Operands in) const {
   }
   return view_result(std::move(view));
 }
+
+AxisRules Unsqueeze::axes(Operands in, const Metas& out) const { return surviving_axes(in, out); }
 
 Metas Split::infer(Operands in) const {
   constexpr int64_t kMaxParts = int64_t{1} << 16;
@@ -218,6 +295,19 @@ Metas Split::infer(Operands in) const {
   return results;
 }
 
+AxisRules Split::axes(Operands in, const Metas& out) const {
+  const size_t index = wrap_axis(axis, in[0].rank());
+  AxisRules rules = same_axes(out);
+  rules.erase(rules.begin() + static_cast<int64_t>(index));
+  Dim start = 0;
+  for (size_t part = 0; part < out.size(); ++part) {
+    rules.push_back({AxisRule::Kind::kIndependent, {{0, index}}, {{part, index}}});
+    set_window(rules.back(), {start}, in, out);
+    start += out[part].sizes[index];
+  }
+  return rules;
+}
+
 Metas Unfold::infer(Operands in) const {
   TensorMeta view = in[0];
   const size_t index = wrap_axis(axis, view.rank());
@@ -229,6 +319,13 @@ Metas Unfold::infer(Operands in) const {
   view.strides.push_back(in[0].strides[index]);
   view.strides[index] *= step;
   return view_result(std::move(view));
+}
+
+AxisRules Unfold::axes(Operands in, const Metas& out) const {
+  AxisRules rules = same_axes(out);
+  rules.pop_back();  // The new axis runs through the taps.
+  set_window(rules[wrap_axis(axis, in[0].rank())], {0, step, size}, in, out);
+  return rules;
 }
 
 }  // namespace revenant::ops

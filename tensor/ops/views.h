@@ -12,6 +12,7 @@ struct Identity {
   static constexpr Signature kSignature{.is_view = true};
 
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
 };
 
 // (x, sizes): the same elements at other sizes, one of which may be -1. Copies if it must.
@@ -22,6 +23,7 @@ struct Reshape {
 
   void fields(FieldVisitor& visit) { visit("zero_keeps_size", zero_keeps_size); }
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
 };
 
 // (x): a matrix whose rows are the axes before `axis`. Copies if it must.
@@ -32,6 +34,7 @@ struct Flatten {
 
   void fields(FieldVisitor& visit) { visit("axis", axis); }
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
 };
 
 // (x): the axes in another order; reversed if `order` is empty.
@@ -42,6 +45,7 @@ struct Permute {
 
   void fields(FieldVisitor& visit) { visit("order", order); }
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
 };
 
 // (x, starts, ends, axes?, steps?): Python's slicing. Bounds are clamped; steps may be negative.
@@ -50,6 +54,7 @@ struct Slice {
   static constexpr Signature kSignature{3, 5, 0b11110, true};
 
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
 };
 
 // (x, sizes): x and `sizes` broadcast against each other.
@@ -58,6 +63,7 @@ struct Expand {
   static constexpr Signature kSignature{2, 2, 0b10, true};
 
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
 };
 
 // (x, axes?): without the given axes, which have size 1; by default, without all that have.
@@ -66,6 +72,7 @@ struct Squeeze {
   static constexpr Signature kSignature{1, 2, 0b10, true};
 
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
 };
 
 // (x, axes): with axes of size 1 at the given places in the result.
@@ -74,6 +81,7 @@ struct Unsqueeze {
   static constexpr Signature kSignature{2, 2, 0b10, true};
 
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
 };
 
 // (x, sizes?): `parts` pieces along `axis`. By default they are equal, but for a shorter last one.
@@ -88,6 +96,7 @@ struct Split {
     visit("parts", parts);
   }
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
 };
 
 // (x): windows of `size`, `step` apart along `axis`; a new last axis runs through each window.
@@ -104,6 +113,7 @@ struct Unfold {
     visit("step", step);
   }
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
 };
 
 }  // namespace revenant::ops

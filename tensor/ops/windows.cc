@@ -4,6 +4,7 @@
 #include <array>
 
 #include "revenant/tensor/ops/checks.h"
+#include "revenant/tensor/ops/common_axes.h"
 #include "revenant/tensor/symbolic/guards.h"
 #include "revenant/tensor/text.h"
 
@@ -89,6 +90,33 @@ Shape check_conv(Operands in, int64_t groups, bool transposed) {
   return {x.sizes[0], out_channels};
 }
 
+// The rules of the batch and the channels of a convolution. Groups tie some channels and not
+// others, which no rule describes.
+AxisRules conv_channel_axes(Operands in, int64_t groups, bool transposed) {
+  AxisRules rules = {independent_axis(0, 0)};
+  if (groups != 1) return rules;
+  const size_t weight_in = transposed ? 0 : 1;
+  rules.push_back({AxisRule::Kind::kMixed, {{0, 1}, {1, weight_in}}});
+  rules.push_back({AxisRule::Kind::kIndependent, {{1, 1 - weight_in}}, {{0, 1}}});
+  if (in.has(2)) rules.back().operands.push_back({2, 0});
+  return rules;
+}
+
+// Adds the rule of one spatial axis of a convolution or a pool, if its padding is known.
+void add_sliding_axis(AxisRules& rules, const Window& window, size_t axis, const Dim& kernel,
+                      Operands in, const Metas& out) {
+  const Dim& size = in[0].sizes[axis + 2];
+  const bool follows_size = window.padding != Window::Padding::kExplicit && window.stride(axis) > 1;
+  if (kernel.is_symbolic() || (follows_size && size.is_symbolic())) return;
+  const int64_t before =
+      follows_size
+          ? window.pad_before(axis, size.value(), out[0].sizes[axis + 2].value(), kernel.value())
+          : window.pad_before(axis, 1, 1, kernel.value());
+  rules.push_back(independent_axis(axis + 2, axis + 2));
+  set_window(rules.back(), {-before, window.stride(axis), kernel.value(), window.dilation(axis)},
+             in, out);
+}
+
 }  // namespace
 
 EnumNames enum_names(Window::Padding /*padding*/) {
@@ -115,6 +143,13 @@ Metas Conv::infer(Operands in) const {
     sizes.push_back(window_count(window, in[0], axis, in[1].sizes[axis + 2], false));
   }
   return dense_result(in[0].dtype, std::move(sizes));
+}
+
+AxisRules Conv::axes(Operands in, const Metas& out) const {
+  AxisRules rules = conv_channel_axes(in, groups, false);
+  for (size_t axis = 0; axis + 2 < in[0].sizes.size(); ++axis)
+    add_sliding_axis(rules, window, axis, in[1].sizes[axis + 2], in, out);
+  return rules;
 }
 
 int64_t ConvTranspose::crop_before(size_t axis, int64_t in, int64_t out, int64_t kernel) const {
@@ -148,6 +183,25 @@ Metas ConvTranspose::infer(Operands in) const {
   return dense_result(in[0].dtype, std::move(sizes));
 }
 
+AxisRules ConvTranspose::axes(Operands in, const Metas& out) const {
+  AxisRules rules = conv_channel_axes(in, groups, true);
+  for (size_t axis = 0; axis + 2 < in[0].sizes.size(); ++axis) {
+    const Dim& size = in[0].sizes[axis + 2];
+    const Dim& kernel = in[1].sizes[axis + 2];
+    if (kernel.is_symbolic() || (size.is_symbolic() && !output_sizes.empty())) continue;
+    // Without output_sizes, every length is cropped alike.
+    const int64_t crop =
+        size.is_symbolic()
+            ? crop_before(axis, 1, window.stride(axis), kernel.value())
+            : crop_before(axis, size.value(), out[0].sizes[axis + 2].value(), kernel.value());
+    rules.push_back({AxisRule::Kind::kSpread,
+                     {{0, axis + 2}},
+                     {{0, axis + 2}},
+                     {-crop, window.stride(axis), kernel.value(), window.dilation(axis)}});
+  }
+  return rules;
+}
+
 EnumNames enum_names(Pool::Kind /*kind*/) {
   static constexpr std::array<std::string_view, 2> kNames = {"max", "average"};
   return kNames;
@@ -175,6 +229,19 @@ Metas Pool::infer(Operands in) const {
   Metas results = dense_result(x.dtype, sizes);
   if (indices != Indices::kNone) results.push_back(TensorMeta::dense(kInt64, sizes));
   return results;
+}
+
+AxisRules Pool::axes(Operands in, const Metas& out) const {
+  // Indices count over all of x, so they differ from place to place. No rule holds for them.
+  AxisRules rules = {independent_axis(0, 0), independent_axis(1, 1)};
+  for (size_t axis = 0; axis + 2 < in[0].sizes.size(); ++axis) {
+    if (kernel.empty()) {
+      rules.push_back({AxisRule::Kind::kMixed, {{0, axis + 2}}, {{0, axis + 2}}});
+    } else {
+      add_sliding_axis(rules, window, axis, kernel[axis], in, out);
+    }
+  }
+  return rules;
 }
 
 }  // namespace revenant::ops

@@ -41,6 +41,7 @@ struct Conv {
     visit("groups", groups);
   }
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
 };
 
 // (x, weight [in, out / groups, kernel...], bias [out]?), on float32 or float64.
@@ -62,6 +63,7 @@ struct ConvTranspose {
     visit("output_sizes", output_sizes);
   }
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
 };
 
 // (x) -> (values, int64 indices if asked for). Max takes any arithmetic dtype and passes NaN on;
@@ -92,6 +94,7 @@ struct Pool {
     return result == 0 ? in[0] : kInt64;
   }
   Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
 };
 EnumNames enum_names(Pool::Kind);
 EnumNames enum_names(Pool::Indices);

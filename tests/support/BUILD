@@ -9,10 +9,12 @@ revenant_library(
     name = "support",
     srcs = [
         "checks.cc",
+        "op_cases.cc",
         "random_module.cc",
     ],
     hdrs = [
         "checks.h",
+        "op_cases.h",
         "random_module.h",
     ],
     copts = [
