@@ -27,17 +27,26 @@ bool is_worth_folding(std::span<const Fact* const> operands, const Metas& result
 
 }  // namespace
 
+bool can_hold_values(const TensorMeta& meta) {
+  return (meta.dtype == kInt64 || meta.dtype == kInt32 || meta.dtype == kBool) &&
+         !meta.is_symbolic() && meta.numel() <= kMaxKnownValues;
+}
+
 TensorMeta meta_with_values(const Tensor& tensor) {
   TensorMeta meta = TensorAccess::meta(tensor);
-  const bool is_integer = meta.dtype == kInt64 || meta.dtype == kInt32 || meta.dtype == kBool;
-  if (is_integer && !tensor.is_fake() && meta.numel() <= kMaxKnownValues)
-    meta.values = values_of(tensor);
+  if (!tensor.is_fake() && can_hold_values(meta)) meta.values = values_of(tensor);
   return meta;
 }
 
 Fact Fact::of(const Tensor& tensor) {
   const bool is_readable = !tensor.is_fake() && tensor.device() == kCpu;
   return {meta_with_values(tensor), is_readable ? tensor : Tensor()};
+}
+
+Fact Fact::of(TensorMeta meta) {
+  if (!meta.values || std::ranges::any_of(*meta.values, &Dim::is_symbolic))
+    return {std::move(meta)};
+  return of(tensor_of_values(meta.dtype, meta.sizes, *meta.values));
 }
 
 std::vector<Fact> apply(const Op& op, std::span<const Fact* const> operands, int64_t most_folded) {
@@ -67,13 +76,7 @@ std::vector<Fact> apply(const Op& op, std::span<const Fact* const> operands, int
     return facts;
   }
   propagate_values(op, metas, results);
-  for (TensorMeta& result : results) {
-    if (result.values && std::ranges::none_of(*result.values, &Dim::is_symbolic)) {
-      facts.push_back(Fact::of(tensor_of_values(result.dtype, result.sizes, *result.values)));
-    } else {
-      facts.push_back({std::move(result)});
-    }
-  }
+  for (TensorMeta& result : results) facts.push_back(Fact::of(std::move(result)));
   return facts;
 }
 

@@ -14,7 +14,12 @@ struct Fact {
   Tensor constant = {};  // Real and on the CPU, if the whole value is known.
 
   static Fact of(const Tensor& tensor);
+  // It is a constant if `meta` has values, and all are numbers.
+  static Fact of(TensorMeta meta);
 };
+
+// Whether `meta` is that of a small integer tensor, whose values are followed where they are known.
+bool can_hold_values(const TensorMeta& meta);
 
 // The op's results. Those that follow from constants are computed, unless that would make a tensor
 // that has more than `most_folded` elements and more than its operands together.

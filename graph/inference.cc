@@ -6,6 +6,7 @@
 
 #include "revenant/graph/facts.h"
 #include "revenant/graph/symbols.h"
+#include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/text.h"
 
 namespace revenant::graph {
@@ -34,7 +35,7 @@ class Inference {
   Inference(Graph& graph, bool strict)
       : graph_(graph), strict_(strict), known_(graph.values.size()) {}
 
-  void run() {
+  InferredFacts run() {
     for (const symbolic::Symbol& symbol : symbols_read(graph_)) taken_names_.insert(symbol.name);
     for (const Input& input : graph_.inputs) set_declared(input.value);
     for (const State& state : graph_.states) set_declared(state.value);
@@ -55,6 +56,7 @@ class Inference {
         set(node.results, Knowns(node.results.size()));
       }
     }
+    return {std::move(known_), std::move(assumptions_)};
   }
 
  private:
@@ -135,8 +137,11 @@ class Inference {
       operands.push_back(&*operand);
     }
     try {
+      const size_t assumed_before = scope_.guards().size();
       std::vector<Fact> facts = apply(node.op, operands, kMostFolded);
       check_result_count(node, facts.size());
+      for (const symbolic::Guard& guard : std::span(scope_.guards()).subspan(assumed_before))
+        assumptions_.emplace(&node, guard);
       return {std::make_move_iterator(facts.begin()), std::make_move_iterator(facts.end())};
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::kSymbolic) throw;
@@ -245,6 +250,18 @@ class Inference {
     return changed;
   }
 
+  // How often a Loop whose body has been inferred runs, if only its count can end it.
+  std::optional<Dim> trip_count(const Node& node) {
+    const ValueId count = node.operands[0];
+    const ValueId condition = node.operands[1];
+    const bool always_goes_on =
+        condition == kAbsent ||
+        (known_number(condition) == 1 && known_number(node.blocks[0].outputs[0]) == 1);
+    if (!always_goes_on || count == kAbsent || !known(count)) return std::nullopt;
+    const std::optional<Shape>& values = known(count)->meta.values;
+    return values && values->size() == 1 ? std::optional(max(values->front(), 0)) : std::nullopt;
+  }
+
   Knowns infer_loop(const Node& node) {
     const auto* scan = node.op.as<Scan>();
     const size_t first = scan != nullptr ? 0 : 2;
@@ -252,7 +269,13 @@ class Inference {
         scan != nullptr ? static_cast<size_t>(scan->carried) : node.operands.size() - 2;
     Knowns inputs = get(std::span(node.operands).subspan(first));
     std::optional<Dim> length;
-    if (scan == nullptr) inputs.insert(inputs.begin(), {shaped(kInt64, {}), shaped(kBool, {})});
+    if (scan == nullptr) {
+      // Where there is a condition, the body runs only while it holds.
+      inputs.insert(inputs.begin(),
+                    {shaped(kInt64, {}), node.operands[1] == kAbsent
+                                             ? shaped(kBool, {})
+                                             : Fact::of(tensor_of_values(kBool, {}, Shape{1}))});
+    }
     for (size_t i = carried; scan != nullptr && i < inputs.size(); ++i) {
       if (inputs[i] && !inputs[i]->meta.sizes.empty()) length = inputs[i]->meta.sizes[0];
       inputs[i] = without_first_axis(inputs[i]);
@@ -261,6 +284,7 @@ class Inference {
     const std::optional<Knowns> outputs = settle(node.blocks[0], inputs, first, first / 2, carried);
     --loop_depth_;
     Knowns results(node.results.size());
+    if (scan == nullptr && outputs) length = trip_count(node);
     if (!length) length = fresh();
     for (size_t i = 0; outputs && i < results.size(); ++i) {
       const Known& item = (*outputs)[first / 2 + i];
@@ -282,6 +306,7 @@ class Inference {
   Error block_error_{ErrorKind::kArgument, {}};  // Why the last invalid block was.
   symbolic::GuardScope scope_;
   Knowns known_;
+  std::multimap<const Node*, symbolic::Guard> assumptions_;
   std::set<std::string> taken_names_;
 };
 
@@ -291,5 +316,7 @@ void infer_sizes(Graph& graph, bool strict) {
   verify(graph);
   Inference(graph, strict).run();
 }
+
+InferredFacts infer_facts(Graph& graph) { return Inference(graph, false).run(); }
 
 }  // namespace revenant::graph

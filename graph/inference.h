@@ -1,9 +1,12 @@
 // Running a graph on metadata. Internal.
 #pragma once
 
+#include <map>
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "revenant/graph/facts.h"
 #include "revenant/graph/graph.h"
 
 namespace revenant::graph {
@@ -12,6 +15,17 @@ namespace revenant::graph {
 // Where nothing can, a value keeps the sizes that it had. If `strict`, a node outside any block
 // whose rule refuses its operands is an error; otherwise its results stay unknown.
 void infer_sizes(Graph& graph, bool strict = false);
+
+// All that inference found out.
+struct InferredFacts {
+  // By value. Nothing where even the rank is unknown.
+  std::vector<std::optional<Fact>> facts;
+  // What each node's rule could not prove of its operands' sizes, and so took for granted.
+  std::multimap<const Node*, symbolic::Guard> assumptions;
+};
+
+// infer_sizes(), for a caller that goes on to reason about the graph.
+InferredFacts infer_facts(Graph& graph);
 
 // If `op` computes small integer tensors from operands whose values are known, perhaps
 // symbolically, sets the results' `values`. This is what carries sizes through shape arithmetic.

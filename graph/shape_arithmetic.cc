@@ -9,7 +9,6 @@
 namespace revenant::graph {
 namespace {
 
-using symbolic::known_at_least;
 using symbolic::Relation;
 using Values = std::optional<Shape>;
 
@@ -58,11 +57,20 @@ std::optional<Dim> decided(const Dim& left, Relation relation, const Dim& right)
   return relation == Relation::kEqual ? left == right : left >= right;
 }
 
+bool is_decided_at_least(const Dim& a, const Dim& b) {
+  return decided(a, Relation::kAtLeast, b).value_or(0).same_as(1);
+}
+
+// a / b as tensors divide, towards zero, where sizes round down. Nothing if b may be zero.
+std::optional<Dim> truncated_quotient(const Dim& a, const Dim& b) {
+  if (!is_decided_at_least(b, 1))
+    return is_decided_at_least(-b, 1) ? truncated_quotient(-a, -b) : std::nullopt;
+  if (is_decided_at_least(a, 0)) return a / b;
+  return max(a, 0) / b - max(-a, 0) / b;
+}
+
 std::optional<Dim> combined(ops::Binary::Kind kind, const Dim& a, const Dim& b) {
   using enum ops::Binary::Kind;
-  const auto divides_down = [&] {
-    return known_at_least(b, 1) && decided(a, Relation::kAtLeast, 0).value_or(0).same_as(1);
-  };
   switch (kind) {
     case kAdd:
       return a + b;
@@ -77,10 +85,14 @@ std::optional<Dim> combined(ops::Binary::Kind kind, const Dim& a, const Dim& b) 
     case kAnd:
       return min(a, b);
     case kDiv:
-      return divides_down() ? std::optional(a / b) : std::nullopt;
+      return truncated_quotient(a, b);
     case kRemainder:
-    case kFmod:
-      return divides_down() ? std::optional(a % b) : std::nullopt;
+      if (!is_decided_at_least(b, 1) && !is_decided_at_least(-b, 1)) return std::nullopt;
+      return a % b;
+    case kFmod: {
+      const std::optional<Dim> quotient = truncated_quotient(a, b);
+      return quotient ? std::optional(a - *quotient * b) : std::nullopt;
+    }
     case kEqual:
       return decided(a, Relation::kEqual, b);
     case kLess:
@@ -109,6 +121,14 @@ std::optional<Dim> transformed(const Op& op, const Dim& x, DType dtype) {
       return -x;
     case ops::Unary::Kind::kAbs:
       return max(x, -x);
+    case ops::Unary::Kind::kRelu:
+      return max(x, 0);
+    case ops::Unary::Kind::kSign:
+      return min(max(x, -1), 1);
+    case ops::Unary::Kind::kFloor:
+    case ops::Unary::Kind::kCeil:
+    case ops::Unary::Kind::kRound:
+      return x;
     default:
       return std::nullopt;
   }
@@ -161,11 +181,7 @@ Values reduced(const ops::Reduce& op, const Shape& source, const TensorMeta& res
 }
 
 Values evaluated(const Op& op, Operands in, const TensorMeta& result) {
-  const bool is_integer = result.dtype == kInt64 || result.dtype == kInt32 || result.dtype == kBool;
-  if (!is_integer || result.is_symbolic() || result.numel() > kMaxKnownValues ||
-      result.numel() == 0) {
-    return std::nullopt;
-  }
+  if (!can_hold_values(result) || result.numel() == 0) return std::nullopt;
   if (op.only_moves()) return moved(op, in, result);
   if (const auto* gather = op.as<ops::Gather>()) return gathered(*gather, in);
   if (const auto* reduce = op.as<ops::Reduce>())

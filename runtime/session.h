@@ -68,7 +68,8 @@ class Session {
   // step that succeeds does not allocate, lock or make a system call.
   [[nodiscard]] Status step(BufferList<InputBuffer> inputs,
                             BufferList<OutputBuffer> outputs) noexcept;
-  // The sizes of an output of the last step; after prepare(), the largest that it can have.
+  // The sizes of an output of the last step. After prepare(), the largest that each axis can have,
+  // at any length, so a buffer of that many elements always suffices.
   std::span<const int64_t> output_sizes(size_t output) const;
   // Returns the state to its initial value. Real-time, like step(), so the state keeps its sizes:
   // for another batch size, make another session.

@@ -6,6 +6,7 @@
 #include "revenant/graph/interface.h"
 #include "revenant/runtime/calling.h"
 #include "revenant/runtime/flush_denormals.h"
+#include "revenant/runtime/plan/lengths.h"
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/functions/creation.h"
 #include "revenant/tensor/tensor_access.h"
@@ -29,15 +30,15 @@ bool holds_values(const InputBuffer& buffer, const Shape& values) {
   return true;
 }
 
+void* first_byte(const Storage& storage) { return TensorAccess::body(storage).data; }
+
+}  // namespace
+
 bool overlap(const void* a, size_t a_bytes, const void* b, size_t b_bytes) {
   const auto first = reinterpret_cast<uintptr_t>(a);
   const auto second = reinterpret_cast<uintptr_t>(b);
   return a_bytes > 0 && b_bytes > 0 && first < second + b_bytes && second < first + a_bytes;
 }
-
-void* first_byte(const Storage& storage) { return TensorAccess::body(storage).data; }
-
-}  // namespace
 
 Stepper::Stepper(plan::Planner& planner, const std::vector<InputSpec>& inputs,
                  const Tensors& states)
@@ -57,7 +58,8 @@ Stepper::Stepper(plan::Planner& planner, const std::vector<InputSpec>& inputs,
   });
   if (symbol_) cover_shorter_lengths();
   allocate();
-  set_length(longest);
+  current_ = &variants_.front();
+  set_largest_output_sizes();
 }
 
 void Stepper::read_specs(const std::vector<InputSpec>& specs) {
@@ -125,11 +127,10 @@ void Stepper::add_variant(int64_t lowest, int64_t highest) {
   }
   std::shared_ptr<const plan::Plan> made = planner_.plan(signature);
   if (made->tail) {
-    const graph::Node& node = made->tail->nodes[0];
-    fail(ErrorKind::kUnsupported, "prepare: the sizes that ",
-         node.origin.empty() ? text(node.op.label()) : printable(node.origin),
-         " gives depend on data, so a step would allocate. Use run(), or give an example of the "
-         "input that decides them.");
+    fail(ErrorKind::kUnsupported, "prepare: ", made->tail->reason,
+         symbol_ ? text(", when ", printable(text(*symbol_)), " is ", highest) : "",
+         ". So a step would allocate. Use run(); or, if an input decides this, give an example of "
+         "it.");
   }
   variants_.push_back({std::move(made), lowest, highest});
 }
@@ -152,15 +153,23 @@ void Stepper::cover_shorter_lengths() {
            " plans to take every ", printable(text(*symbol_)), ". Use fixed sizes, or run().");
     }
   }
-  // A convolution may have no window at length 0. If nothing comes out, nothing need be done.
-  const plan::Plan& last = *variants_.back().plan;
+  if (shortest == 0 && variant_for(0) == nullptr) find_empty_variant();
+}
+
+// A convolution may have no window at length 0. If nothing comes out, nothing need be done.
+void Stepper::find_empty_variant() {
   bindings_.begin()->second = 0;
-  skips_empty_steps_ =
-      shortest == 0 && variant_for(0) == nullptr &&
-      std::ranges::all_of(std::span(last.results).first(planner_.graph().outputs.size()),
-                          [&](const TensorMeta& output) {
-                            return symbolic::evaluate(output.numel(), bindings_) == 0;
-                          });
+  const auto is_empty = [&](const TensorMeta& output) {
+    try {
+      return symbolic::evaluate(output.numel(), bindings_) == 0;
+    } catch (const Error&) {
+      return false;  // Its size divides by the length.
+    }
+  };
+  for (Variant& variant : variants_) {
+    const auto outputs = std::span(variant.plan->results).first(planner_.graph().outputs.size());
+    if (std::ranges::all_of(outputs, is_empty)) empty_variant_ = &variant;
+  }
 }
 
 void Stepper::allocate() {
@@ -177,7 +186,8 @@ void Stepper::allocate() {
   const auto add_staging = [&](const auto& pick, Device device) {
     int64_t bytes = 0;
     for (const Variant& variant : variants_)
-      bytes = std::max(bytes, symbolic::upper_bound(pick(*variant.plan).nbytes()));
+      bytes = std::max(
+          bytes, plan::Lengths(variant.plan->guards).peak(pick(*variant.plan).nbytes()).value);
     staging_.push_back(Storage::allocate(static_cast<size_t>(bytes), device));
   };
   for (size_t i = 0; i < inputs_.size(); ++i) {
@@ -190,6 +200,25 @@ void Stepper::allocate() {
   output_counts_.resize(graph.outputs.size());
   output_sizes_.resize(graph.outputs.size());
   for (Ints& sizes : output_sizes_) sizes.reserve(kMaxRank);
+}
+
+void Stepper::set_largest_output_sizes() {
+  for (const Variant& variant : variants_) {
+    plan::Lengths lengths(variant.plan->guards);
+    for (size_t i = 0; i < output_sizes_.size(); ++i) {
+      Ints sizes;
+      for (const Dim& size : variant.plan->results[i].sizes)
+        sizes.push_back(lengths.peak(size).value);
+      Ints& largest = output_sizes_[i];
+      const bool is_first = &variant == &variants_.front();
+      if (!is_first && sizes.size() == largest.size()) {
+        for (size_t axis = 0; axis < sizes.size(); ++axis)
+          largest[axis] = std::max(largest[axis], sizes[axis]);
+      } else if (is_first || product(to_shape(sizes)) > product(to_shape(largest))) {
+        largest.assign(sizes.begin(), sizes.end());  // Keeps the capacity that steps rely on.
+      }
+    }
+  }
 }
 
 Stepper::Variant* Stepper::variant_for(int64_t length) {
@@ -206,8 +235,8 @@ Stepper::Variant* Stepper::variant_for(int64_t length) {
 Status Stepper::set_length(int64_t length) {
   if (length == length_) return Status::kOk;
   Variant* variant = variant_for(length);
-  if (variant == nullptr && (length != 0 || !skips_empty_steps_)) return Status::kBadSize;
-  current_ = variant != nullptr ? variant : &variants_.back();
+  if (variant == nullptr && (length != 0 || empty_variant_ == nullptr)) return Status::kBadSize;
+  current_ = variant != nullptr ? variant : empty_variant_;
   if (variant != nullptr) variant->runner.value().resize(bindings_);
   const auto measure = [&](const Dim& size) { return symbolic::evaluate(size, bindings_).value(); };
   for (size_t i = 0; i < inputs_.size(); ++i) {

@@ -13,18 +13,20 @@
 
 namespace revenant::runtime {
 
+// Whether two ranges of the caller's memory share a byte.
+bool overlap(const void* a, size_t a_bytes, const void* b, size_t b_bytes);
+
 class Stepper {
  public:
   // Plans for the inputs, and for `states`, which may be fake or, if they start as zeros,
   // undefined. Keeps a reference to the planner.
   Stepper(plan::Planner& planner, const std::vector<InputSpec>& inputs, const Tensors& states);
 
-  // The sizes that the states must have. They may hold the symbol.
+  // The sizes that the inputs and the states must have. They may hold the symbol.
+  const Metas& inputs() const { return inputs_; }
   const Metas& states() const { return states_; }
   // The size that may vary, with its largest value as its example.
   const std::optional<Dim>& symbol() const { return symbol_; }
-  // The outputs and next states, at the largest sizes.
-  const Metas& largest_results() const { return variants_.front().plan->results; }
 
   // Checks the buffers, and sets the sizes from them.
   Status accept(std::span<const InputBuffer> inputs,
@@ -32,7 +34,8 @@ class Stepper {
   // The value of the symbol that accept() found.
   int64_t length() const { return length_; }
   // Whether the accepted step is empty, and must not be run.
-  bool is_skipped() const { return length_ == 0 && skips_empty_steps_; }
+  bool is_skipped() const { return length_ == 0 && empty_variant_ != nullptr; }
+  // Those of the accepted step; before any, sizes that cover every step's.
   std::span<const int64_t> output_sizes(size_t output) const { return output_sizes_[output]; }
   // After accept(). Writes the next states, which are dense and on the device, like the states.
   Status run(std::span<const InputBuffer> inputs, std::span<const OutputBuffer> outputs,
@@ -54,7 +57,9 @@ class Stepper {
   void read_specs(const std::vector<InputSpec>& specs);
   void add_variant(int64_t lowest, int64_t highest);
   void cover_shorter_lengths();
+  void find_empty_variant();
   void allocate();
+  void set_largest_output_sizes();
   Variant* variant_for(int64_t length);
   Status set_length(int64_t length);
   void run_or_throw(std::span<const InputBuffer> inputs, std::span<const OutputBuffer> outputs,
@@ -70,7 +75,8 @@ class Stepper {
   int64_t measured_unit_ = 1;
   std::vector<Variant> variants_;
   Variant* current_ = nullptr;
-  bool skips_empty_steps_ = false;
+  // If no plan takes a length of 0, yet nothing would come out: one that gives those sizes.
+  Variant* empty_variant_ = nullptr;
   int64_t length_ = -1;
   std::vector<size_t> input_counts_;
   std::vector<size_t> output_counts_;

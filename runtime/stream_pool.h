@@ -3,13 +3,14 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "revenant/runtime/session.h"
 
 namespace revenant {
 
-// Names an open stream. It is never given out again.
+// Names an open stream. No pool gives it out again.
 enum class StreamId : uint64_t {};
 
 // Many streams through one model on the CPU, of which any can step together. An idle stream costs
@@ -18,7 +19,8 @@ class StreamPool {
  public:
   // A symbol in `inputs`, such as Dim("batch", {.max = 64}), marks the batch axis and the most
   // streams in one step; an input without it is common to all. The states' and outputs' batch axes
-  // are inferred. Throws if the model mixes the rows of a batch, which a trial step shows.
+  // are inferred. Throws, naming the node, if the model mixes the rows of a batch. Where it cannot
+  // be proved that they stay apart, the streams run in turn, on the same buffers.
   //
   // A model whose batch is fixed takes no symbol. Its streams then run one after another, and every
   // buffer holds theirs end to end.
@@ -35,11 +37,15 @@ class StreamPool {
   size_t size() const;
   // The most streams that one step takes.
   size_t max_batch() const;
+  // Whether a step runs its streams as one batch. If not, they run in turn, which is slower.
+  bool is_batched() const;
+  // Why they run in turn, with the node that is the cause. Empty if they are batched.
+  const std::string& why_in_turn() const;
   // What each open stream costs.
   size_t bytes_per_stream() const;
 
-  // Steps the streams as one batch, in this order. Real-time, like Session::step; if it is refused,
-  // no stream's state changes.
+  // Steps the streams, whose rows lie in the buffers in this order. Real-time, like Session::step;
+  // if it is refused, no stream's state changes.
   [[nodiscard]] Status step(std::span<const StreamId> streams, BufferList<InputBuffer> inputs,
                             BufferList<OutputBuffer> outputs) noexcept;
   // Returns one stream to the initial state.

@@ -11,6 +11,7 @@
 
 #include "revenant/runtime/plan/replay.h"
 #include "revenant/tensor/dispatch.h"
+#include "revenant/tensor/text.h"
 
 namespace revenant::plan {
 namespace {
@@ -24,8 +25,9 @@ bool is_one(const TensorMeta& meta, DType dtype) {
   return meta.dtype == dtype && meta.numel().same_as(1);
 }
 
+// Sizes that are spelled differently may still be equal, which a guard then checks.
 bool is_alike(const TensorMeta& a, const TensorMeta& b) {
-  return a.dtype == b.dtype && same_shape(a.sizes, b.sizes);
+  return a.dtype == b.dtype && std::ranges::equal(a.sizes, b.sizes, symbolic::require_equal);
 }
 
 bool is_known_true(const TensorMeta& meta) {
@@ -34,29 +36,37 @@ bool is_known_true(const TensorMeta& meta) {
 
 graph::Fact constant_true() { return graph::Fact::of(tensor_of_values(kBool, {}, Shape{1})); }
 
+Obstacle not_one(const Node& node, std::string_view what, DType dtype, const TensorMeta& given) {
+  return {text(what, " of ", name_of(node), " must be one ", dtype, ", but is ", given)};
+}
+
 }  // namespace
 
-bool Replay::try_control(const Node& node) {
+Outcome Replay::plan_control(const Node& node) {
   if (node.op.as<graph::If>() != nullptr) {
     const TensorMeta& condition = state_.at(node.operands[0]).fact.meta;
-    if (!is_one(condition, kBool)) return false;
+    if (!is_one(condition, kBool)) return not_one(node, "the condition", kBool, condition);
     if (condition.values) {
       inline_branch(node, node.blocks[condition.values->front() != 0 ? 0 : 1]);
-      return true;
+      return std::nullopt;
     }
   }
   // On a device, each decision would wait for it, which the interpreter does just as well.
-  if (!draft_.context.is_cpu() ||
-      std::ranges::any_of(graph::captured_values(node),
+  if (!draft_.context.is_cpu()) {
+    return Obstacle{text(name_of(node), " branches or loops, which on ",
+                         draft_.context.graph.device, " is left to the interpreter")};
+  }
+  if (std::ranges::any_of(graph::captured_values(node),
                           [&](ValueId id) { return state_.at(id).is_deferred; }))
-    return false;
-  const bool is_planned = node.op.as<graph::If>() != nullptr     ? try_if(node)
-                          : node.op.as<graph::Loop>() != nullptr ? try_loop(node)
-                                                                 : try_scan(node);
-  for (size_t i = 0; is_planned && i < node.results.size(); ++i)
-    state_.binder.bind_result(node.results[i], state_.at(node.results[i]).fact.meta.sizes);
-  if (is_planned) state_.binder.check();
-  return is_planned;
+    return Obstacle{text(name_of(node), " reads what the interpreter computes")};
+  Outcome obstacle = node.op.as<graph::If>() != nullptr     ? plan_if(node)
+                     : node.op.as<graph::Loop>() != nullptr ? plan_loop(node)
+                                                            : plan_scan(node);
+  if (obstacle) return obstacle;
+  for (const ValueId id : node.results)
+    state_.binder.bind_result(id, state_.at(id).fact.meta.sizes);
+  state_.binder.check();
+  return std::nullopt;
 }
 
 void Replay::inline_branch(const Node& node, const graph::Block& branch) {
@@ -79,8 +89,8 @@ ValueIds Replay::captured_in_memory(const Node& node) {
   return captured;
 }
 
-std::optional<Replay::Body> Replay::plan_block(const graph::Block& block, const Metas& inputs,
-                                               const ValueIds& captured, bool assumes_condition) {
+Replay::Body Replay::plan_block(const Node& node, const graph::Block& block, const Metas& inputs,
+                                const ValueIds& captured, bool assumes_condition) {
   Replay inner(draft_.context, state_);
   for (size_t i = 0; i < inputs.size(); ++i)
     state_.at(block.inputs[i]) = inner.add_input(inputs[i].dtype, inputs[i].sizes);
@@ -89,74 +99,83 @@ std::optional<Replay::Body> Replay::plan_block(const graph::Block& block, const 
   for (const ValueId id : captured) {
     outer.push_back(state_.at(id));
     state_.at(id) = inner.add_input(outer.back().fact.meta.dtype, outer.back().fact.meta.sizes);
+    state_.at(id).function = outer.back().function;
   }
-  std::optional<Body> body;
+  Body body;
   try {
     inner.run(block.nodes);
-    if (inner.deferred().empty()) {
-      std::vector<graph::Fact> outputs;
+    body.obstacle = inner.first_obstacle();
+    if (!body.obstacle) {
       for (const ValueId id : block.outputs) {
-        outputs.push_back(state_.at(id).fact);
+        body.outputs.push_back(state_.at(id).fact);
         inner.add_output(id);
       }
-      body = Body{inner.finish(), std::move(outputs)};
+      body.routine = inner.finish();
     }
-  } catch (const Error&) {
-    // The block may never run. If it does, the interpreter reports what is wrong with it.
-    body.reset();
+  } catch (const Error& error) {
+    // The block may never run, so this is no error yet. If it does, the interpreter raises it.
+    body.obstacle = {
+        text("a block of ", name_of(node), " cannot run at these sizes (", error.what(), ")")};
   }
   for (size_t i = 0; i < captured.size(); ++i) state_.at(captured[i]) = std::move(outer[i]);
   return body;
 }
 
-bool Replay::try_if(const Node& node) {
+Outcome Replay::plan_if(const Node& node) {
   const ValueIds captured = captured_in_memory(node);
-  const std::optional<Body> then = plan_block(node.blocks[0], {}, captured);
-  const std::optional<Body> otherwise =
-      then ? plan_block(node.blocks[1], {}, captured) : std::nullopt;
-  if (!then || !otherwise ||
-      !std::ranges::equal(then->outputs, otherwise->outputs, is_alike, &graph::Fact::meta,
-                          &graph::Fact::meta))
-    return false;
+  const Body then = plan_block(node, node.blocks[0], {}, captured);
+  if (then.obstacle) return then.obstacle;
+  const Body otherwise = plan_block(node, node.blocks[1], {}, captured);
+  if (otherwise.obstacle) return otherwise.obstacle;
+  for (size_t i = 0; i < node.results.size(); ++i) {
+    if (is_alike(then.outputs[i].meta, otherwise.outputs[i].meta)) continue;
+    return Obstacle{text("the sizes that ", name_of(node),
+                         " gives depend on data: one branch gives ", then.outputs[i].meta,
+                         ", and the other ", otherwise.outputs[i].meta)};
+  }
   Call call{CallKind::kIf, node.op, {locate(node.operands[0])}, {}, &node};
   for (const ValueId id : captured) call.operands.push_back(locate(id));
   for (size_t i = 0; i < node.results.size(); ++i) {
     define(node.results[i], call.results.emplace_back(draft_.add_buffer(
-                                then->outputs[i].meta.dtype, then->outputs[i].meta.sizes)));
+                                then.outputs[i].meta.dtype, then.outputs[i].meta.sizes)));
   }
-  call.bodies = {then->routine, otherwise->routine};
+  call.bodies = {then.routine, otherwise.routine};
   draft_.calls.push_back(std::move(call));
-  return true;
+  return std::nullopt;
 }
 
-bool Replay::try_loop(const Node& node) {
+Outcome Replay::plan_loop(const Node& node) {
   const TensorMeta* trips =
       node.operands[0] != kAbsent ? &state_.at(node.operands[0]).fact.meta : nullptr;
   const TensorMeta* condition =
       node.operands[1] != kAbsent ? &state_.at(node.operands[1]).fact.meta : nullptr;
-  if ((trips != nullptr && !is_one(*trips, kInt64)) ||
-      (condition != nullptr && !is_one(*condition, kBool)))
-    return false;
+  if (trips != nullptr && !is_one(*trips, kInt64))
+    return not_one(node, "the trip count", kInt64, *trips);
+  if (condition != nullptr && !is_one(*condition, kBool))
+    return not_one(node, "the condition", kBool, *condition);
   Metas inputs = {TensorMeta::dense(kInt64, {}), TensorMeta::dense(kBool, {})};
   for (const ValueId id : std::span(node.operands).subspan(2))
     inputs.push_back(state_.at(id).fact.meta);
   const ValueIds captured = captured_in_memory(node);
   // The body runs only while its condition holds.
-  std::optional<Body> body = plan_block(node.blocks[0], inputs, captured, true);
-  if (!body || !is_one(body->outputs[0].meta, kBool)) return false;
-  const bool goes_on = is_known_true(body->outputs[0].meta);
-  if (condition == nullptr && !goes_on) return false;
+  Body body = plan_block(node, node.blocks[0], inputs, captured, true);
+  if (body.obstacle) return body.obstacle;
+  if (!is_one(body.outputs[0].meta, kBool))
+    return not_one(node, "the next condition", kBool, body.outputs[0].meta);
+  const bool goes_on = is_known_true(body.outputs[0].meta);
+  if (condition == nullptr && !goes_on)
+    return Obstacle{text(name_of(node), " has no condition, yet its body computes one")};
   std::optional<Dim> length;
   if (goes_on && trips != nullptr && trips->values &&
       (condition == nullptr || is_known_true(*condition)))
     length = max(trips->values->front(), 0);
-  body->outputs.erase(body->outputs.begin());
+  body.outputs.erase(body.outputs.begin());
   Call call{CallKind::kLoop, node.op, {}, {}, &node};
   call.carried = node.operands.size() - 2;
-  return add_loop(node, std::move(call), *body, length, captured);
+  return add_loop(node, std::move(call), body, length, captured);
 }
 
-bool Replay::try_scan(const Node& node) {
+Outcome Replay::plan_scan(const Node& node) {
   Call call{CallKind::kScan, node.op, {}, {}, &node};
   call.carried = static_cast<size_t>(node.op.as<graph::Scan>()->carried);
   Metas inputs;
@@ -165,23 +184,29 @@ bool Replay::try_scan(const Node& node) {
     const bool is_sequence = inputs.size() >= call.carried;
     Shape& sizes = inputs.emplace_back(state_.at(id).fact.meta).sizes;
     if (!is_sequence) continue;
-    if (sizes.empty() || (length && !symbolic::require_equal(*length, sizes[0]))) return false;
+    if (sizes.empty() || (length && !symbolic::require_equal(*length, sizes[0])))
+      return Obstacle{text("the sequences of ", name_of(node), " do not have one length")};
     length = sizes[0];
     sizes.erase(sizes.begin());
   }
   const ValueIds captured = captured_in_memory(node);
-  const std::optional<Body> body = plan_block(node.blocks[0], inputs, captured);
-  return body && add_loop(node, std::move(call), *body, length, captured);
+  const Body body = plan_block(node, node.blocks[0], inputs, captured);
+  return body.obstacle ? body.obstacle : add_loop(node, std::move(call), body, length, captured);
 }
 
-bool Replay::add_loop(const Node& node, Call call, const Body& body,
-                      const std::optional<Dim>& length, const ValueIds& captured) {
+Outcome Replay::add_loop(const Node& node, Call call, const Body& body,
+                         const std::optional<Dim>& length, const ValueIds& captured) {
   const size_t first_carried = call.kind == CallKind::kLoop ? 2 : 0;
   for (size_t i = 0; i < call.carried; ++i) {
-    if (!is_alike(body.outputs[i].meta, state_.at(node.operands[first_carried + i]).fact.meta))
-      return false;
+    const TensorMeta& before = state_.at(node.operands[first_carried + i]).fact.meta;
+    if (is_alike(body.outputs[i].meta, before)) continue;
+    return Obstacle{text(name_of(node), " carries a value that goes in as ", before,
+                         " and comes out as ", body.outputs[i].meta)};
   }
-  if (!length && body.outputs.size() > call.carried) return false;
+  if (!length && body.outputs.size() > call.carried) {
+    return Obstacle{text("the sizes that ", name_of(node),
+                         " gives depend on data: only running tells how many items it stacks")};
+  }
   for (const ValueId id : node.operands)
     call.operands.push_back(id == kAbsent ? Ref() : locate(id));
   for (const ValueId id : captured) call.operands.push_back(locate(id));
@@ -196,7 +221,7 @@ bool Replay::add_loop(const Node& node, Call call, const Body& body,
         draft_.add_buffer(body.outputs[i].meta.dtype, body.outputs[i].meta.sizes));
   call.bodies = {body.routine};
   draft_.calls.push_back(std::move(call));
-  return true;
+  return std::nullopt;
 }
 
 }  // namespace revenant::plan

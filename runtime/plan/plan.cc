@@ -58,7 +58,9 @@ std::string key_of(const Signature& signature) {
 // needs.
 graph::ValueIds make_tail(const graph::Graph& graph, Replay& replay, ReplayState& state,
                           Plan& plan) {
-  Tail& tail = plan.tail.emplace(std::move(replay.deferred()), std::nullopt, state.binder);
+  Tail& tail =
+      plan.tail.emplace(std::move(replay.deferred()), replay.first_obstacle().value().reason,
+                        std::nullopt, state.binder);
   const graph::ValueIds live_out = graph::live_out(graph);
   std::set<ValueId> read(live_out.begin(), live_out.end());
   std::vector<const Node*> nodes;
@@ -91,11 +93,8 @@ Planner::Planner(const graph::Graph& graph, const ModelOptions& options)
 
 bool Planner::is_decisive(size_t input, const Shape& sizes) const {
   const ValueId id = graph().inputs[input].value;
-  const DType dtype = graph().value(id).dtype;
-  const Dim count = product(sizes);
   return decides_[static_cast<size_t>(id)] &&
-         (dtype == kInt64 || dtype == kInt32 || dtype == kBool) && !count.is_symbolic() &&
-         count <= kMaxKnownValues;
+         graph::can_hold_values(TensorMeta::dense(graph().value(id).dtype, sizes));
 }
 
 bool Planner::is_on_host(size_t input) const {
@@ -122,7 +121,7 @@ std::shared_ptr<const Plan> Planner::make(const Signature& signature) {
   const graph::Graph& graph = context_.graph;
   const RealMode real;
   const symbolic::GuardScope scope;
-  ReplayState state{graph::Binder(graph), std::vector<Known>(graph.values.size())};
+  ReplayState state{graph::Binder(graph), std::vector<Known>(graph.values.size()), decides_};
   Replay replay(context_, state);
   for (size_t i = 0; i < signature.size(); ++i) {
     const TensorMeta& meta = signature[i];
@@ -132,8 +131,7 @@ std::shared_ptr<const Plan> Planner::make(const Signature& signature) {
     state.binder.bind(is_input ? "input" : "state", is_input ? graph.inputs[i].name : carried->name,
                       id, meta.dtype, meta.sizes);
     state.at(id) = replay.add_input(meta.dtype, meta.sizes, is_input && is_on_host(i));
-    if (meta.values)
-      state.at(id) = {graph::Fact::of(tensor_of_values(meta.dtype, meta.sizes, *meta.values))};
+    if (meta.values) state.at(id) = {graph::Fact::of(meta)};
   }
   state.binder.check();
   for (const graph::Weight& weight : graph.weights)

@@ -18,9 +18,11 @@ namespace revenant::plan {
 // as a constant. A symbol's example is its largest value.
 using Signature = Metas;
 
-// The nodes whose sizes depend on data, which the interpreter runs after the routine.
+// The nodes that cannot be planned, as when their sizes depend on data. The interpreter runs them
+// after the routine.
 struct Tail {
   std::vector<graph::Node> nodes;
+  std::string reason;  // Why the first of them could not be planned.
   std::optional<runtime::Schedule> schedule;
   graph::Binder binder;
   std::vector<std::pair<graph::ValueId, Tensor>> constants;

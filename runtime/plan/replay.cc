@@ -1,6 +1,7 @@
 #include "revenant/runtime/plan/replay.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "revenant/runtime/plan/regular_indices.h"
 #include "revenant/runtime/plan/routine.h"
@@ -60,6 +61,10 @@ bool is_square(const Node& node, const Fact& exponent) {
 
 }  // namespace
 
+std::string name_of(const Node& node) {
+  return node.origin.empty() ? std::string(node.op.label()) : printable(node.origin);
+}
+
 Known Replay::add_input(DType dtype, const Shape& sizes, bool on_host) {
   Ref ref = draft_.add_buffer(dtype, sizes, Buffer::Kind::kInput, on_host, slot_count_++);
   return {{std::move(ref.meta)}, ref.buffer};
@@ -91,7 +96,12 @@ void Replay::run(const std::vector<Node>& nodes) {
     try {
       const bool waits = std::ranges::any_of(
           node.operands, [&](ValueId id) { return id != kAbsent && state_.at(id).is_deferred; });
-      if (waits || !(node.blocks.empty() ? try_op(node) : try_control(node))) defer(node);
+      if (waits) {
+        defer(node);
+      } else if (Outcome obstacle = node.blocks.empty() ? plan_op(node) : plan_control(node)) {
+        if (!first_obstacle_) first_obstacle_ = std::move(obstacle);
+        defer(node);
+      }
     } catch (const Error& error) {
       graph::rethrow_at(node, error);
     }
@@ -129,28 +139,95 @@ std::vector<Fact> Replay::apply(const Op& op, std::span<const Fact* const> opera
     return constants;
   });
   if (!folded[0].defined()) return graph::apply(op, operands, kMostFolded);
-  std::ranges::transform(folded, std::back_inserter(results), Fact::of);
+  std::ranges::transform(folded, std::back_inserter(results),
+                         [](const Tensor& constant) { return Fact::of(constant); });
   return results;
 }
 
-bool Replay::try_op(const Node& node) {
+Outcome Replay::plan_op(const Node& node) {
+  if (Outcome obstacle = check_sizes_are_known(node)) return obstacle;
   std::vector<const Fact*> operands;
   for (const ValueId id : node.operands)
     operands.push_back(id == kAbsent ? nullptr : &state_.at(id).fact);
+  const auto* sizes = node.op.as<ops::Sizes>();
   std::vector<Fact> results;
   try {
-    const auto* sizes = node.op.as<ops::Sizes>();
-    if (sizes != nullptr && !std::ranges::all_of(sizes->values, [&](const Dim& dim) {
-          return state_.binder.is_bound(dim);
-        }))
-      return false;
     results = apply(sizes != nullptr ? ops::Sizes{state_.binder.resolve(sizes->values)} : node.op,
                     operands);
   } catch (const Error& error) {
-    if (error.kind() == ErrorKind::kSymbolic) return false;
-    throw;
+    if (error.kind() != ErrorKind::kSymbolic) throw;
+    if (pin_host_operand(node)) return plan_op(node);
+    return Obstacle{text(name_of(node), " needs a number where it has a size that varies (",
+                         error.what(), ")")};
   }
   graph::check_result_count(node, results.size());
+  const std::optional<size_t> step = note_length_function(node, results);
+  add_op(node, std::move(results));
+  for (size_t i = 0; step && i < node.results.size(); ++i) {
+    state_.at(node.results[i]).function = {*step, i};
+    tabulate_if_decisive(node.results[i]);
+  }
+  return std::nullopt;
+}
+
+Outcome Replay::check_sizes_are_known(const Node& node) {
+  const auto depends_on_data = [&] {
+    return Obstacle{text("the sizes that ", name_of(node), " gives depend on data")};
+  };
+  const auto is_bound = [&](const Dim& size) { return state_.binder.is_bound(size); };
+  if (const auto* sizes = node.op.as<ops::Sizes>())
+    return std::ranges::all_of(sizes->values, is_bound) ? Outcome() : depends_on_data();
+  for (size_t i = 0; i < node.operands.size(); ++i) {
+    if (node.operands[i] == kAbsent || !node.op.signature().is_host(i)) continue;
+    const Known& list = state_.at(node.operands[i]);
+    if (list.fact.meta.values || list.fact.constant.defined()) continue;
+    if (!list.function) return depends_on_data();
+    return Obstacle{text("the sizes that ", name_of(node), " gives take over ",
+                         LengthFunctions::kMostWork, " operations to work out for every length")};
+  }
+  return std::nullopt;
+}
+
+// An axis or a step must be a number. One that follows the length is fixed under a guard, so each
+// of its values gets a plan. Such operands come last. False if none is left to fix.
+bool Replay::pin_host_operand(const Node& node) {
+  for (size_t i = node.operands.size(); i-- > 0;) {
+    if (node.operands[i] == kAbsent || !node.op.signature().is_host(i)) continue;
+    Known& list = state_.at(node.operands[i]);
+    if (list.fact.constant.defined()) continue;
+    Shape values = list.fact.meta.values.value();
+    for (Dim& value : values) {
+      const int64_t pinned = symbolic::example_of(value).value();
+      symbolic::require_equal(std::exchange(value, pinned), pinned);
+    }
+    list = {Fact::of(tensor_of_values(list.fact.meta.dtype, list.fact.meta.sizes, values))};
+    return true;
+  }
+  return false;
+}
+
+std::optional<size_t> Replay::note_length_function(const Node& node,
+                                                   const std::vector<Fact>& results) {
+  if (results[0].constant.defined() || results[0].meta.values) return std::nullopt;
+  std::vector<LengthFunctions::Operand> operands(node.operands.size());
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (node.operands[i] == kAbsent) continue;
+    const Known& operand = state_.at(node.operands[i]);
+    operands[i] = {&operand.fact, operand.function};
+  }
+  return state_.length_functions.note(node.op, operands, results);
+}
+
+void Replay::tabulate_if_decisive(ValueId id) {
+  Known& known = state_.at(id);
+  TensorMeta meta = TensorMeta::dense(known.fact.meta.dtype, known.fact.meta.sizes);
+  if (!state_.decides[static_cast<size_t>(id)] || !graph::can_hold_values(meta)) return;
+  meta.values = state_.length_functions.tabulate(known.function.value(),
+                                                 static_cast<size_t>(meta.numel().value()));
+  if (meta.values) known = {Fact::of(std::move(meta))};
+}
+
+void Replay::add_op(const Node& node, std::vector<Fact> results) {
   const TensorMeta& first = results[0].meta;
   if (results[0].constant.defined() || first.values || first.is_view) {
     for (size_t i = 0; i < results.size(); ++i) {
@@ -166,14 +243,13 @@ bool Replay::try_op(const Node& node) {
     }
   } else if (node.op.only_moves()) {
     std::vector<const TensorMeta*> metas;
-    for (const Fact* operand : operands)
-      metas.push_back(operand != nullptr ? &operand->meta : nullptr);
+    for (const ValueId id : node.operands)
+      metas.push_back(id != kAbsent ? &state_.at(id).fact.meta : nullptr);
     const Ref result = draft_.add_buffer(first.dtype, first.sizes);
     add_moves(node, node.op.moves(metas, result.meta), result);
   } else if (!try_indexed(node, first)) {
     add_kernel(node, results);
   }
-  return true;
 }
 
 void Replay::add_moves(const Node& node, const Moves& moves, const Ref& result) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "revenant/runtime/plan/lengths.h"
 #include "revenant/tensor/ops/list.h"
 #include "revenant/tensor/tensor_access.h"
 #include "revenant/tensor/text.h"
@@ -13,7 +14,7 @@ namespace {
 
 constexpr int64_t kAlignment = 64;
 
-int64_t largest(const Dim& dim) {
+int64_t at_longest(const Dim& dim) {
   return dim.is_symbolic() ? symbolic::example_of(dim).value() : dim.value();
 }
 
@@ -58,13 +59,15 @@ class Allocator {
 };
 
 int64_t flops_of(const Call& call) {
-  const auto count = [](const Ref& ref) { return static_cast<double>(largest(ref.meta.numel())); };
+  const auto count = [](const Ref& ref) {
+    return static_cast<double>(at_longest(ref.meta.numel()));
+  };
   const auto per_row = [&](const Ref& weight) {
-    return count(weight) / std::max(1.0, static_cast<double>(largest(weight.meta.sizes[0])));
+    return count(weight) / std::max(1.0, static_cast<double>(at_longest(weight.meta.sizes[0])));
   };
   double flops = call.kind == CallKind::kKernel ? count(call.results[0]) : 0;
   if (call.as<ops::Linear>() != nullptr || call.as<ops::MatMul>() != nullptr) {
-    flops *= 2 * static_cast<double>(largest(call.operands[0].meta.sizes.back()));
+    flops *= 2 * static_cast<double>(at_longest(call.operands[0].meta.sizes.back()));
   } else if (call.as<ops::Conv>() != nullptr) {
     flops *= 2 * per_row(call.operands[1]);
   } else if (call.as<ops::ConvTranspose>() != nullptr) {
@@ -76,7 +79,7 @@ int64_t flops_of(const Call& call) {
     flops = 0;
     for (const Ref& weight : std::span(call.operands).subspan(ops::Recurrent::kFirstWeight)) {
       if (weight.present() && weight.meta.rank() == 2)
-        flops += 2 * count(weight) * static_cast<double>(largest(input[0] * input[1]));
+        flops += 2 * count(weight) * static_cast<double>(at_longest(input[0] * input[1]));
     }
   }
   return static_cast<int64_t>(std::min(flops, 0x1p62));
@@ -90,7 +93,10 @@ std::string label_of(const Call& call) {
 
 class Assembler {
  public:
-  explicit Assembler(Draft& draft) : draft_(draft), positions_(draft.buffers.size()) {}
+  explicit Assembler(Draft& draft)
+      : draft_(draft),
+        lengths_(symbolic::GuardScope::current()->guards()),
+        positions_(draft.buffers.size()) {}
 
   std::shared_ptr<const Routine> run() {
     routine_->device = draft_.context.graph.device;
@@ -108,10 +114,10 @@ class Assembler {
   }
 
  private:
-  void check_budget() const {
+  void check_budget() {
     Dim bytes = routine_->total_bytes();
     for (const Buffer& buffer : draft_.buffers)
-      bytes += buffer.kind == Buffer::Kind::kOutput ? largest(buffer.nbytes) : 0;
+      bytes += buffer.kind == Buffer::Kind::kOutput ? lengths_.peak(buffer.nbytes).value : 0;
     const int64_t budget = draft_.context.options.budget.memory_bytes;
     if (bytes > budget)
       fail(ErrorKind::kLimit, "these sizes need ", bytes, " bytes, but the memory budget is ",
@@ -134,7 +140,7 @@ class Assembler {
       return draft_.buffers[buffer].on_host ? host : device;
     };
     const auto bytes = [&](size_t buffer) {
-      return aligned(max(bounded(draft_.buffers[buffer].nbytes), 1));
+      return aligned(max(lengths_.peak(draft_.buffers[buffer].nbytes).value, 1));
     };
     for (size_t i = 0; i < draft_.calls.size(); ++i) {
       for (const size_t buffer : born[i])
@@ -146,11 +152,27 @@ class Assembler {
     routine_->host_arena_bytes = host.size();
   }
 
-  // The size at its largest, which it then must never pass.
-  static int64_t bounded(const Dim& size) {
-    const int64_t most = largest(size);
-    symbolic::require_at_least(most, size);
-    return most;
+  // A kernel is prepared for its largest sizes. This finds the length that gives them: nothing for
+  // the longest, unless another makes one size larger and none smaller.
+  std::optional<symbolic::Bindings> length_to_prepare(const Call& call) {
+    Shape sizes;
+    for (const Refs* refs : {&call.operands, &call.results}) {
+      for (const Ref& ref : *refs)
+        std::ranges::copy_if(ref.meta.sizes, std::back_inserter(sizes), &Dim::is_symbolic);
+    }
+    for (const Dim& size : sizes) {
+      std::optional<symbolic::Bindings> where = lengths_.peak(size).where;
+      if (where && std::ranges::all_of(sizes, [&](const Dim& other) {
+            return symbolic::evaluate(other, *where) >= at_longest(other);
+          })) {
+        return where;
+      }
+    }
+    return std::nullopt;
+  }
+
+  int64_t as_prepared(const Dim& dim) const {
+    return prepared_length_ ? symbolic::evaluate(dim, *prepared_length_).value() : at_longest(dim);
   }
 
   void add_number(const Dim& dim) {
@@ -160,7 +182,7 @@ class Assembler {
       if (is_new) routine_->formulas.push_back({dim, {}});
       routine_->formulas[found->second].entries.push_back(routine_->numbers.size());
     }
-    routine_->numbers.push_back(largest(dim));
+    routine_->numbers.push_back(as_prepared(dim));
   }
 
   void add_place(const Ref& ref) {
@@ -178,7 +200,9 @@ class Assembler {
     }
     add_number(ref.meta.offset);
     for (const Dim& size : ref.meta.sizes) {
-      bounded(size);
+      // Lengths that would pass what is prepared are left to another plan.
+      if (lengths_.peak(size).value > as_prepared(size))
+        symbolic::require_at_least(as_prepared(size), size);
       add_number(size);
     }
     for (const Dim& stride : ref.meta.strides) add_number(stride);
@@ -225,9 +249,11 @@ class Assembler {
   }
 
   void add_step(const Call& call) {
-    if (std::ranges::all_of(call.results,
-                            [](const Ref& ref) { return bounded(ref.meta.numel()) == 0; }))
+    if (std::ranges::all_of(call.results, [&](const Ref& ref) {
+          return lengths_.peak(ref.meta.numel()).value == 0;
+        }))
       return;
+    prepared_length_ = length_to_prepare(call);
     Step step;
     step.kind = call.kind;
     step.first_place = routine_->places.size();
@@ -265,6 +291,8 @@ class Assembler {
   }
 
   Draft& draft_;
+  Lengths lengths_;
+  std::optional<symbolic::Bindings> prepared_length_;  // Of the call that is being added.
   std::shared_ptr<Routine> routine_ = std::make_shared<Routine>();
   std::vector<size_t> positions_;
   std::map<std::string, size_t> formula_indices_;

@@ -46,7 +46,7 @@ struct Routine {
   Device device;
   std::vector<Step> steps;
   std::vector<Place> places;
-  Ints numbers;  // At the largest sizes.
+  Ints numbers;  // As each call was prepared.
   std::vector<Formula> formulas;
   size_t slot_count = 0;
   size_t scratch_bytes = 0;  // The start of the arena.
@@ -59,8 +59,9 @@ struct Routine {
   int64_t total_bytes() const;
 };
 
-// Lays out the arena and prepares the kernels, for the symbols' examples, which must be their
-// largest values. Records a guard where a size could grow as a symbol shrinks.
+// Lays out the arena and prepares the kernels, for the largest sizes that the current GuardScope
+// allows. The symbol's example must be its largest value. Records a guard where no one length makes
+// all of a call's sizes largest.
 std::shared_ptr<const Routine> assemble(Draft draft);
 
 }  // namespace revenant::plan

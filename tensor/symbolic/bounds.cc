@@ -51,6 +51,7 @@ Interval plain_interval(const Dim& dim);
 
 Interval interval_of(const Atom& atom) {
   if (atom.kind == Atom::Kind::kSymbol) return {atom.symbol.range.min, atom.symbol.range.max};
+  if (atom.kind == Atom::Kind::kEntry) return {atom.table->lowest, atom.table->highest};
   const Interval a = plain_interval(atom.left);
   const Interval b = plain_interval(atom.right);
   if (atom.kind == Atom::Kind::kFloorDiv) return divide(a, b);
@@ -84,7 +85,8 @@ int64_t refined_lower_bound(const Dim& dim, int depth) {
   for (const Term& term : Polynomial::of(dim).terms) {
     if (term.factors.size() != 1 || term.factors[0]->kind == Atom::Kind::kSymbol) continue;
     const Atom& atom = *term.factors[0];
-    if (!is_modest(atom.left) || !is_modest(atom.right)) continue;
+    if (atom.kind == Atom::Kind::kEntry || !is_modest(atom.left) || !is_modest(atom.right))
+      continue;
     const Dim others = dim - Polynomial::sum({term});
     if (atom.kind != Atom::Kind::kFloorDiv) {
       const int64_t a = refined_lower_bound(others + atom.left * term.coefficient, depth - 1);

@@ -1,6 +1,7 @@
 #include "revenant/tensor/symbolic/expression.h"
 
 #include <algorithm>
+#include <atomic>
 
 #include "revenant/tensor/symbolic/algebra.h"
 #include "revenant/tensor/symbolic/guards.h"
@@ -11,6 +12,24 @@ namespace {
 
 constexpr std::string_view kFreshPrefix = "_u";
 
+Dim entry_of(const std::shared_ptr<const Table>& table, const Dim& index) {
+  if (index.is_symbolic()) {
+    Atom atom;
+    atom.kind = Atom::Kind::kEntry;
+    atom.left = index;
+    atom.table = table;
+    return make_atom(std::move(atom));
+  }
+  if (index < 0 || index >= table->entries.size())
+    refuse("a size is known only below ", table->entries.size(), ", but is needed at ", index);
+  return table->entries[static_cast<size_t>(index.value())];
+}
+
+// What `function`, which is not a symbol, gives for other arguments.
+Dim reapply(const Atom& function, const Dim& left, const Dim& right) {
+  return function.table ? entry_of(function.table, left) : apply(function.kind, left, right);
+}
+
 template <typename Lookup>
 std::optional<int64_t> evaluate_with(const Dim& dim, const Lookup& lookup);
 
@@ -20,7 +39,7 @@ std::optional<int64_t> evaluate_atom(const Atom& atom, const Lookup& lookup) {
   const std::optional<int64_t> left = evaluate_with(atom.left, lookup);
   const std::optional<int64_t> right = evaluate_with(atom.right, lookup);
   if (!left || !right) return std::nullopt;
-  return apply(atom.kind, *left, *right).value();
+  return reapply(atom, *left, *right).value();
 }
 
 template <typename Lookup>
@@ -83,12 +102,19 @@ Dim substitute(const Dim& dim, const std::function<Dim(const Symbol&)>& replacem
     for (const auto& factor : term.factors) {
       part *= factor->kind == Atom::Kind::kSymbol
                   ? replacement(factor->symbol)
-                  : apply(factor->kind, substitute(factor->left, replacement),
-                          substitute(factor->right, replacement));
+                  : reapply(*factor, substitute(factor->left, replacement),
+                            substitute(factor->right, replacement));
     }
     total += part;
   }
   return total;
+}
+
+Dim tabulated(std::vector<int64_t> entries, const Dim& index) {
+  static std::atomic<uint64_t> table_count = 0;
+  const auto [lowest, highest] = std::ranges::minmax(entries);
+  return entry_of(std::make_shared<const Table>(std::move(entries), lowest, highest, table_count++),
+                  index);
 }
 
 Dim fresh_symbol(int64_t min) {

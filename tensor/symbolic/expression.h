@@ -16,15 +16,26 @@ struct Symbol {
   DimRange range;
 };
 
-// What a polynomial cannot take apart: a symbol, or a function of two sizes.
+// A function that no formula gives, as its value at 0, 1, 2 and so on. Only plans make one, and no
+// file holds one.
+struct Table {
+  std::vector<int64_t> entries;
+  int64_t lowest = 0;
+  int64_t highest = 0;
+  uint64_t number = 0;  // No other table has it.
+};
+
+// What a polynomial cannot take apart: a symbol, a function of two sizes, or a table's entry at
+// `left`.
 struct Atom {
-  enum class Kind : uint8_t { kSymbol, kFloorDiv, kMin, kMax };
+  enum class Kind : uint8_t { kSymbol, kFloorDiv, kMin, kMax, kEntry };
   Kind kind = Kind::kSymbol;
   Symbol symbol;
   Dim left;
   Dim right;
   // Atoms with equal spelling are equal, and sort by it.
   std::string spelling;
+  std::shared_ptr<const Table> table = nullptr;
 };
 
 // coefficient * factors[0] * factors[1] * ...
@@ -66,6 +77,9 @@ Dim substitute(const Dim& dim, const std::function<Dim(const Symbol&)>& replacem
 // Bounds that hold over the symbols' ranges. The extremes of int64_t mean "unbounded".
 int64_t lower_bound(const Dim& dim);
 int64_t upper_bound(const Dim& dim);
+
+// The size entries[index]. Evaluating it throws where `index` is out of range.
+Dim tabulated(std::vector<int64_t> entries, const Dim& index);
 
 // A new symbol, for a size or value that only running can tell.
 Dim fresh_symbol(int64_t min = 0);

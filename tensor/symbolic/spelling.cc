@@ -174,6 +174,8 @@ bool is_name_letter(char letter) {
 
 std::string spell(const Atom& atom) {
   if (atom.kind == Atom::Kind::kSymbol) return spell_name(atom.symbol.name);
+  if (atom.kind == Atom::Kind::kEntry)
+    return text("table", atom.table->number, '[', atom.left, ']');
   if (atom.kind == Atom::Kind::kFloorDiv) {
     return text(spell_tightly(atom.left), "//", spell_tightly(atom.right));
   }

@@ -1,3 +1,4 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary")
 load("//bazel:rules.bzl", "revenant_test")
 
 revenant_test(
@@ -5,6 +6,7 @@ revenant_test(
     srcs = glob(["*_test.cc"]),
     deps = [
         "//export:trace",
+        "//graph",
         "//nn",
         "//runtime",
         "//tests/support",
@@ -20,4 +22,16 @@ revenant_test(
         "//runtime",
         "//tests/support",
     ],
+)
+
+# For published models, which the tests do not have.
+cc_binary(
+    name = "check_pool",
+    testonly = True,
+    srcs = ["check_pool.cc"],
+    copts = [
+        "-O0",
+        "-U_FORTIFY_SOURCE",
+    ],
+    deps = ["//:onnx"],
 )

@@ -135,19 +135,26 @@ TEST(SystemCalls, NoneInSteps) {
 TEST_F(Allocation, NoneInStepsOfAPool) {
   nn::GRU gru(4, 8, {.batch_first = true});
   const Dim batch("batch", {.max = 4});
-  StreamPool pool(Model(trace(gru, {Input("x", {batch, 1, 4}), Input("h", {1, batch, 8})})
-                            .with_state("h_n", "h")),
-                  {});
-  const std::array<StreamId, 4> streams = {pool.open(), pool.open(), pool.open(), pool.open()};
-  int succeeded = 0;
-  const auto steps = [&] {
-    for (size_t size = 0; size <= 4; ++size)
-      succeeded += pool.step(std::span(streams).last(size), {{in_.data(), size * 4}}, {out_[0]}) ==
-                   Status::kOk;
-    succeeded += pool.reset(streams[0]) == Status::kOk;
-  };
-  EXPECT_EQ(count(steps), 0);
-  EXPECT_EQ(succeeded, 6);
+  for (const bool is_batched : {true, false}) {
+    const auto forward = [&](const Tensor& x, const Tensor& h) {
+      return gru(is_batched ? x : x / x.size(0), h);
+    };
+    StreamPool pool(
+        Model(trace(gru, forward, {Input("x", {batch, 1, 4}), Input("h", {1, batch, 8})})
+                  .with_state("h_n", "h")),
+        {});
+    ASSERT_EQ(pool.is_batched(), is_batched);
+    const std::array<StreamId, 4> streams = {pool.open(), pool.open(), pool.open(), pool.open()};
+    int succeeded = 0;
+    const auto steps = [&] {
+      for (size_t size = 0; size <= 4; ++size)
+        succeeded += pool.step(std::span(streams).last(size), {{in_.data(), size * 4}},
+                               {out_[0]}) == Status::kOk;
+      succeeded += pool.reset(streams[0]) == Status::kOk;
+    };
+    EXPECT_EQ(count(steps), 0);
+    EXPECT_EQ(succeeded, 6);
+  }
 }
 
 }  // namespace

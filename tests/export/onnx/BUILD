@@ -48,6 +48,7 @@ revenant_test(
         "bad_values_test.cc",
         "loading_test.cc",
         "operators_test.cc",
+        "pool_test.cc",
         "saving_test.cc",
     ],
     data = ["//docs:onnx.md"],

@@ -1,0 +1,41 @@
+#include "revenant/runtime/batch_layout.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace revenant::runtime {
+
+BatchLayout::BatchLayout(TensorMeta single, const std::optional<graph::RowPlace>& place)
+    : single_(std::move(single)),
+      elements_(static_cast<size_t>(single_.numel().value())),
+      run_bytes_(elements_ * element_size(single_.dtype)),
+      is_common_(!place) {
+  if (!place || elements_ == 0) return;
+  const Dim through_axis = product(std::span(single_.sizes).first(place->axis + 1));
+  runs_ = static_cast<size_t>(through_axis.value() / std::max<int64_t>(place->inner, 1));
+  run_bytes_ /= runs_;
+}
+
+BatchLayout BatchLayout::end_to_end(TensorMeta single) {
+  BatchLayout layout(std::move(single), std::nullopt);
+  layout.is_common_ = false;
+  return layout;
+}
+
+void BatchLayout::gather(void* part, const void* batch, size_t member,
+                         size_t streams) const noexcept {
+  for (size_t run = 0; run < runs_ && run_bytes_ > 0; ++run) {
+    std::memcpy(static_cast<std::byte*>(part) + run * run_bytes_,
+                static_cast<const std::byte*>(batch) + offset(run * streams + member), run_bytes_);
+  }
+}
+
+void BatchLayout::scatter(void* batch, const void* part, size_t member,
+                          size_t streams) const noexcept {
+  for (size_t run = 0; run < runs_ && run_bytes_ > 0; ++run) {
+    std::memcpy(static_cast<std::byte*>(batch) + offset(run * streams + member),
+                static_cast<const std::byte*>(part) + run * run_bytes_, run_bytes_);
+  }
+}
+
+}  // namespace revenant::runtime

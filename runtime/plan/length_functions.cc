@@ -1,0 +1,110 @@
+#include "revenant/runtime/plan/length_functions.h"
+
+#include <algorithm>
+
+#include "revenant/tensor/dispatch.h"
+
+namespace revenant::plan {
+
+std::optional<size_t> LengthFunctions::note(const Op& op, std::span<const Operand> operands,
+                                            std::span<const graph::Fact> results) {
+  std::vector<symbolic::Symbol> symbols;
+  for (const auto& [fact, id] : operands) {
+    if (fact == nullptr || fact->constant.defined()) continue;
+    if (!fact->meta.values && !id) return std::nullopt;
+    for (const Dim& size : fact->meta.values ? *fact->meta.values : Shape{steps_[id->step].length})
+      symbolic::collect_symbols(size, symbols);
+  }
+  if (symbols.empty()) return std::nullopt;
+  Step step{op, {}, Dim(symbols[0].name, symbols[0].range)};
+  for (const auto& [fact, id] : operands) {
+    const bool is_known = fact != nullptr && (fact->constant.defined() || fact->meta.values);
+    step.operands.push_back(is_known ? Source{*fact, std::nullopt} : Source{std::nullopt, id});
+  }
+  // Starting a kernel costs about as much as this many elements.
+  constexpr int64_t kOverhead = 16;
+  Dim elements = kOverhead;
+  for (const graph::Fact& result : results) elements += result.meta.numel();
+  step.elements = std::min(symbolic::example_of(elements).value(), kMostWork + 1);
+  steps_.push_back(std::move(step));
+  return steps_.size() - 1;
+}
+
+LengthFunctions::Results LengthFunctions::steps_behind(Id id) const {
+  Results needed;
+  for (std::vector<size_t> waiting = {id.step}; !waiting.empty();) {
+    const size_t step = waiting.back();
+    waiting.pop_back();
+    if (!needed.try_emplace(step).second) continue;
+    for (const Source& operand : steps_[step].operands) {
+      if (operand.id) waiting.push_back(operand.id->step);
+    }
+  }
+  return needed;
+}
+
+void LengthFunctions::compute(Results& results, const symbolic::Bindings& bindings) const {
+  for (auto& [index, tensors] : results) {
+    Tensors operands;
+    for (const auto& [known, id] : steps_[index].operands) {
+      if (!known) {
+        operands.push_back(id ? results.at(id->step)[id->result] : Tensor());
+      } else if (known->constant.defined()) {
+        operands.push_back(known->constant);
+      } else {
+        Shape values = known->meta.values.value();
+        for (Dim& value : values) value = symbolic::evaluate(value, bindings).value();
+        operands.push_back(tensor_of_values(known->meta.dtype, known->meta.sizes, values));
+      }
+    }
+    tensors = dispatch(steps_[index].op, operands);
+  }
+}
+
+std::optional<Shape> LengthFunctions::tabulate(Id id, size_t count) {
+  const Dim length = steps_[id.step].length;
+  const symbolic::Symbol& symbol = *symbolic::as_symbol(length);
+  const auto lengths = static_cast<size_t>(symbol.range.max) + 1;
+  Results results = steps_behind(id);
+  int64_t elements = 0;
+  for (const auto& [step, tensors] : results) elements += steps_[step].elements;
+  if (elements > kMostWork / static_cast<int64_t>(lengths)) return std::nullopt;
+
+  std::vector<Ints> columns(count, Ints(lengths));
+  Ints can_compute(lengths);
+  symbolic::Bindings bindings = {{symbol.name, 0}};
+  for (size_t at = lengths; at-- > 0;) {
+    bindings.begin()->second = static_cast<int64_t>(at);
+    Shape values;
+    try {
+      compute(results, bindings);
+      values = values_of(results.at(id.step)[id.result]);
+    } catch (const Error&) {
+      // The plan is made for the longest. A shorter length gets its error from a plan of its own.
+      if (at + 1 == lengths) throw;
+    }
+    can_compute[at] = values.size() == count ? 1 : 0;
+    for (size_t i = 0; i < count; ++i)
+      columns[i][at] = can_compute[at] != 0 ? values[i].value() : columns[i].back();
+  }
+  symbolic::require_equal(size_of(std::move(can_compute), length), 1);
+  Shape sizes;
+  for (Ints& column : columns) sizes.push_back(size_of(std::move(column), length));
+  return sizes;
+}
+
+// A straight line is kept as a formula, which more can be proved of than of a table.
+Dim LengthFunctions::size_of(Ints entries, const Dim& length) {
+  constexpr int64_t kSafe = int64_t{1} << 32;
+  const bool is_modest =
+      std::ranges::all_of(entries, [](int64_t entry) { return entry > -kSafe && entry < kSafe; });
+  const int64_t slope = is_modest && entries.size() > 1 ? entries[1] - entries[0] : 0;
+  const auto bends = [&](int64_t a, int64_t b) { return a + slope != b; };
+  if (std::ranges::adjacent_find(entries, bends) == entries.end())
+    return length * slope + entries[0];
+  const auto [table, is_new] = tables_.try_emplace(std::move(entries));
+  if (is_new) table->second = symbolic::tabulated(table->first, length);
+  return table->second;
+}
+
+}  // namespace revenant::plan
