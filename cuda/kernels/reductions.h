@@ -20,6 +20,23 @@ REVENANT_DEVICE void warp_store(const Array& out, int64_t index, T value) {
   warp_each(1, [&](int64_t) { store(out, index, value); });
 }
 
+// A mean, and the rounding error that it has.
+struct Mean {
+  double rounded;
+  double residue;
+};
+
+// A normalisation subtracts the mean and magnifies what is left, its error included. Float32 values
+// are summed in a wider type; float64 ones take a second pass.
+template <typename T, typename Term>
+REVENANT_DEVICE Mean warp_mean(int64_t count, const Term& term) {
+  const auto divisor = static_cast<double>(count);
+  const double mean = warp_sum<double>(count, term) / divisor;
+  if (!std::is_same_v<T, double>) return {mean, 0};
+  const double residue = warp_sum<double>(count, [&](int64_t i) { return term(i) - mean; });
+  return {mean, std::isfinite(mean + residue) ? residue / divisor : 0};
+}
+
 template <typename T>
 REVENANT_DEVICE T reduce(const Reduce& op, int64_t first) {
   using Kind = Reduce::Kind;
@@ -35,6 +52,12 @@ REVENANT_DEVICE T reduce(const Reduce& op, int64_t first) {
     }));
     return kIsFloat<T> ? static_cast<T>(norm) : static_cast<T>(saturate(norm, op.x.dtype));
   }
+  if constexpr (kIsFloat<T>) {
+    if (op.kind == Kind::kMean) {
+      const Mean mean = warp_mean<T>(count, term);
+      return static_cast<T>(mean.rounded + mean.residue);
+    }
+  }
   Sum start = op.kind == Kind::kProd ? 1 : 0;
   if (op.kind == Kind::kMax) start = lowest<Sum>(op.x.dtype);
   if (op.kind == Kind::kMin) start = highest<Sum>(op.x.dtype);
@@ -43,7 +66,7 @@ REVENANT_DEVICE T reduce(const Reduce& op, int64_t first) {
     if (op.kind == Kind::kMin) return smaller(a, b);
     return op.kind == Kind::kProd ? times(a, b) : plus(a, b);
   });
-  const bool divides = op.kind == Kind::kMean && (kIsFloat<T> || count > 0);
+  const bool divides = op.kind == Kind::kMean && count > 0;
   return static_cast<T>(divides ? total / static_cast<Sum>(count) : total);
 }
 
@@ -92,18 +115,19 @@ REVENANT_DEVICE void run(const LayerNorm& op, int64_t line) {
   const auto length = static_cast<double>(op.length);
   with_float(op.x.dtype, [&]<typename T>(T) {
     const auto x = [&](int64_t i) -> double { return load<T>(op.x, first + i); };
-    const double mean = warp_sum<double>(op.length, x) / length;
+    const Mean mean = warp_mean<T>(op.length, x);
+    const auto centred = [&](int64_t i) { return x(i) - mean.rounded - mean.residue; };
     const double squares =
-        warp_sum<double>(op.length, [&](int64_t i) { return (x(i) - mean) * (x(i) - mean); });
+        warp_sum<double>(op.length, [&](int64_t i) { return centred(i) * centred(i); });
     const double scale = 1 / std::sqrt(squares / length + op.eps);
     warp_each(op.length, [&](int64_t i) {
       const Offsets<2> at = locate(op.affine, first + i);
-      const auto normal = static_cast<T>((x(i) - mean) * scale);
+      const auto normal = static_cast<T>(centred(i) * scale);
       store(op.out, first + i,
             normal * load_or<T>(op.weight, at.in[0], 1) + load_or<T>(op.bias, at.in[1], 0));
     });
     if (op.mean.data == nullptr) return;
-    warp_store(op.mean, line, static_cast<T>(mean));
+    warp_store(op.mean, line, static_cast<T>(mean.rounded + mean.residue));
     warp_store(op.inverse_deviation, line, static_cast<T>(scale));
   });
 }

@@ -11,7 +11,7 @@ namespace {
 
 using BinaryKind = ops::Binary::Kind;
 
-// y * scale + shift, by channel. Either may be undefined.
+// y * scale + shift, by channel. Either may be undefined, or float64.
 struct Affine {
   Tensor scale;
   Tensor shift;
@@ -151,7 +151,7 @@ class EpilogueFuser {
                                      : full({channels.count}, absent, kFloat64);
       };
       const Tensor scale = (*given)[3].defined() ? wide(0, 1) / sqrt(wide(3, 1) + eps) : wide(0, 1);
-      return Tensors{scale.to(kFloat32), (wide(1, 0) - wide(2, 0) * scale).to(kFloat32)};
+      return Tensors{scale, wide(1, 0) - wide(2, 0) * scale};
     });
     return Affine{made[0], made[1]};
   }
@@ -195,12 +195,14 @@ class EpilogueFuser {
         text(head.op.name(), bias_sizes, transposed != nullptr ? transposed->groups : 0);
     const Tensors made =
         draft_.derived(recipe, {(*own)[0], (*own)[1], affine->scale, affine->shift}, [&] {
-          Tensor bias = (*own)[1].defined() ? (*own)[1] : zeros(bias_sizes);
+          // In float64, because a large bias and a batch norm's mean nearly cancel.
+          Tensor bias = ((*own)[1].defined() ? (*own)[1] : zeros(bias_sizes)).to(kFloat64);
           if (affine->scale.defined()) bias = bias * reshape(affine->scale, bias_sizes);
           if (affine->shift.defined()) bias = bias + reshape(affine->shift, bias_sizes);
-          return Tensors{
-              affine->scale.defined() ? scaled_weight(head, (*own)[0], affine->scale) : (*own)[0],
-              bias};
+          return Tensors{affine->scale.defined()
+                             ? scaled_weight(head, (*own)[0], affine->scale.to(kFloat32))
+                             : (*own)[0],
+                         bias.to(kFloat32)};
         });
     // Scaled weights can overflow where the scaled result would not.
     if (affine->scale.defined() && !std::ranges::all_of(made, is_finite)) return false;

@@ -135,6 +135,17 @@ TEST_F(Kernels, Normalisations) {
   }
 }
 
+TEST_F(Kernels, NormalizationLosesNothingToALargeOffset) {
+  for (const DType dtype : kFloats) {
+    const Tensor constant = full({2, 161}, 1e10 / 3, dtype).to(kCuda);
+    expect_same(layer_norm(constant, {161}, {}, {}, 1e-12), zeros({2, 161}, dtype));
+    expect_same(constant - mean(constant, {1}, true), zeros({2, 161}, dtype));
+    const Tensor noise = randint(-2, 3, {2, 161}).to(dtype);
+    const Tensor x = noise + (dtype == kFloat32 ? 16e6 : 9e15);
+    expect_same(layer_norm(x.to(kCuda), {161}), layer_norm(noise, {161}));
+  }
+}
+
 TEST_F(Kernels, GathersAndScatters) {
   for (const DType dtype : kNumbers) {
     const Tensor x = values({4, 5, 6}, dtype);

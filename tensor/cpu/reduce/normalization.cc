@@ -57,13 +57,18 @@ struct LayerNormRecipe {
     double mean = 0;
     for (const T value : x) mean += value;
     mean /= static_cast<double>(columns);
+    // The rounding error of the mean, which would otherwise pass for a deviation.
+    double residue = 0;
+    for (const T value : x) residue += value - mean;
+    residue /= static_cast<double>(columns);
+    const auto centred = [&](T value) { return value - mean - residue; };
     double squares = 0;
-    for (const T value : x) squares += (value - mean) * (value - mean);
+    for (const T value : x) squares += centred(value) * centred(value);
     const double inverse = 1 / std::sqrt(squares / static_cast<double>(columns) + op.eps);
     T* out = call.results[0].as<T>() + row * columns;
-    for (const T value : x) *out++ = static_cast<T>((value - mean) * inverse);
+    for (const T value : x) *out++ = static_cast<T>(centred(value) * inverse);
     if (!op.statistics) return;
-    call.results[1].as<T>()[row] = static_cast<T>(mean);
+    call.results[1].as<T>()[row] = static_cast<T>(std::isfinite(residue) ? mean + residue : mean);
     call.results[2].as<T>()[row] = static_cast<T>(inverse);
   }
 

@@ -30,7 +30,12 @@ T reduce_plainly(Kind kind, const T* x, const Loop<1>& loop) {
   const Sum sum = fold(Sum{0}, sum_of<Sum>);
   if (kind == Kind::kSum) return static_cast<T>(sum);
   if constexpr (std::is_floating_point_v<T>) {
-    return static_cast<T>(sum / static_cast<double>(loop.count()));
+    const auto count = static_cast<double>(loop.count());
+    const double mean = sum / count;
+    if (std::is_same_v<T, float>) return static_cast<T>(mean);
+    // Float64 has no wider type to be summed in, so a second pass finds the rounding error.
+    const double residue = fold(0.0, [&](double rest, double v) { return rest + (v - mean); });
+    return static_cast<T>(std::isfinite(residue) ? mean + residue / count : mean);
   } else {
     return static_cast<T>(static_cast<int64_t>(sum) / std::max<int64_t>(loop.count(), 1));
   }

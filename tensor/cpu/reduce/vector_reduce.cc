@@ -82,6 +82,69 @@ struct Unchanged {
   HWY_INLINE Floats operator()(Floats x) const { return x; }
 };
 
+// A sum in float64 for each lane. Means are made from these, because a normalisation subtracts the
+// mean and magnifies what is left: the mean of equal values must be exactly that value.
+class WideSums {
+ public:
+  HWY_INLINE WideSums() : lower_(hn::Zero(kDoubles)), upper_(lower_) {}
+
+  // Adds min(count, kFloatLanes) values.
+  HWY_INLINE void add(const float* x, int64_t count) {
+    if (count >= kFloatLanes) {
+      // Widening each half as it is loaded saves a shuffle.
+      lower_ = hn::Add(lower_, hn::PromoteTo(kDoubles, hn::LoadU(kHalf, x)));
+      upper_ = hn::Add(upper_, hn::PromoteTo(kDoubles, hn::LoadU(kHalf, x + kFloatLanes / 2)));
+      return;
+    }
+    const Floats values = hn::LoadN(kFloats, x, count);
+    lower_ = hn::Add(lower_, hn::PromoteLowerTo(kDoubles, values));
+    upper_ = hn::Add(upper_, hn::PromoteUpperTo(kDoubles, values));
+  }
+  HWY_INLINE void add(const WideSums& other) {
+    lower_ = hn::Add(lower_, other.lower_);
+    upper_ = hn::Add(upper_, other.upper_);
+  }
+  HWY_INLINE double sum_of_lanes() const {
+    return hn::ReduceSum(kDoubles, hn::Add(lower_, upper_));
+  }
+  HWY_INLINE Floats times(double factor) const {
+    const Doubles factors = hn::Set(kDoubles, factor);
+    return hn::Combine(kFloats, hn::DemoteTo(kHalf, hn::Mul(upper_, factors)),
+                       hn::DemoteTo(kHalf, hn::Mul(lower_, factors)));
+  }
+
+ private:
+  static constexpr hn::Half<FloatTag> kHalf{};
+  static constexpr hn::Repartition<double, FloatTag> kDoubles{};
+  using Doubles = hn::Vec<hn::Repartition<double, FloatTag>>;
+
+  Doubles lower_;
+  Doubles upper_;
+};
+
+// The sums of up to kFloatLanes adjoining columns, whose `length` values are `stride` apart.
+HWY_INLINE WideSums sum_columns_widely(const float* x, int64_t length, int64_t stride,
+                                       int64_t lanes) {
+  WideSums even;
+  WideSums odd;
+  int64_t i = 0;
+  for (; i + 1 < length; i += 2) {
+    even.add(x + i * stride, lanes);
+    odd.add(x + (i + 1) * stride, lanes);
+  }
+  if (i < length) even.add(x + i * stride, lanes);
+  even.add(odd);
+  return even;
+}
+
+HWY_INLINE double mean_of_row(const float* x, int64_t length) {
+  const int64_t whole = length / kFloatLanes;
+  const int64_t rest = length - whole * kFloatLanes;
+  WideSums sums = sum_columns_widely(x, whole, kFloatLanes, kFloatLanes);
+  if (rest > 0) sums.add(x + whole * kFloatLanes, rest);
+  return sums.sum_of_lanes() / static_cast<double>(length);
+}
+
 // The larger or smaller of the two; NaN if either is.
 template <bool kLargest>
 HWY_INLINE Floats better(Floats best, Floats x) {
@@ -113,9 +176,10 @@ void reduce_rows(float* out, int64_t out_stride, const float* x, const Lines& li
   for (int64_t i = 0; i < lines.count; ++i, out += out_stride, x += lines.stride) {
     if constexpr (kKind == Kind::kMax || kKind == Kind::kMin) {
       *out = best_of_row<kKind == Kind::kMax>(x, lines.length);
+    } else if constexpr (kKind == Kind::kMean) {
+      *out = static_cast<float>(mean_of_row(x, lines.length));
     } else {
-      const float sum = sum_row(x, lines.length, Unchanged());
-      *out = kKind == Kind::kMean ? sum / static_cast<float>(lines.length) : sum;
+      *out = sum_row(x, lines.length, Unchanged());
     }
   }
 }
@@ -127,11 +191,13 @@ void reduce_columns(float* out, int64_t /*out_stride*/, const float* x, const Li
     Floats result;
     if constexpr (kKind == Kind::kMax || kKind == Kind::kMin) {
       result = best_of_columns<kKind == Kind::kMax>(x + j, lines.length, lines.stride, lanes);
+    } else if constexpr (kKind == Kind::kMean) {
+      result = sum_columns_widely(x + j, lines.length, lines.stride, lanes)
+                   .times(1 / static_cast<double>(lines.length));
     } else {
       result = sum_terms(lines.length, [&](int64_t i) HWY_ATTR {
         return load_up_to(x + j + i * lines.stride, lanes);
       });
-      if (kKind == Kind::kMean) result = hn::Div(result, splat(static_cast<float>(lines.length)));
     }
     store_up_to(result, out + j, lanes);
   }
@@ -211,16 +277,22 @@ void layer_norm(const LayerNormRows& rows) {
   const float* bias = rows.bias;
   for (int64_t i = 0; i < rows.rows; ++i) {
     const float* x = rows.x + i * rows.columns;
-    const float mean = sum_row(x, rows.columns, Unchanged()) / count;
+    const double exact_mean = mean_of_row(x, rows.columns);
+    const auto mean = static_cast<float>(exact_mean);
+    // What rounding took from the mean. On a large offset it is a large part of the deviation.
+    const auto residue = static_cast<float>(exact_mean - mean);
     const Floats center = splat(mean);
     const float squares = sum_row(x, rows.columns, [&](Floats v) HWY_ATTR {
       return hn::Mul(hn::Sub(v, center), hn::Sub(v, center));
     });
-    const float inverse = 1 / std::sqrt(squares / count + static_cast<float>(rows.eps));
+    // No element is nearer to the exact mean than `mean` is, so this cancels one bit at most.
+    const float variance = squares / count - residue * residue;
+    const float inverse = 1 / std::sqrt(variance + static_cast<float>(rows.eps));
     const Floats scale = splat(inverse);
+    const Floats shift = splat(-residue * inverse);
     map_row(rows.out + i * rows.columns, x, rows.columns,
             [&](Floats v, int64_t j, int64_t lanes) HWY_ATTR {
-              v = hn::Mul(hn::Sub(v, center), scale);
+              v = hn::MulAdd(hn::Sub(v, center), scale, shift);
               if (weight != nullptr) v = hn::Mul(v, load_up_to(weight + j, lanes));
               return bias != nullptr ? hn::Add(v, load_up_to(bias + j, lanes)) : v;
             });

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 
@@ -250,6 +251,65 @@ TEST_P(Reductions, BatchNorm) {
     for (Ints& largest : options.largest) largest[1] = x.sizes[1];
     const double tolerance = x.dtype == kFloat32 ? 5e-7 : 1e-15;
     ASSERT_TRUE(matches(run(op, in, options)[0], expected, tolerance, tolerance));
+  }
+}
+
+// Lengths on either side of each vector width, and values that no sum of theirs holds exactly.
+constexpr std::array<int64_t, 7> kRowLengths = {1, 3, 7, 17, 161, 257, 5001};
+constexpr std::array<double, 5> kOffsets = {-23.025850929940457, 0.1, 1234.567, 1e10 / 3, -3e38};
+
+Number stored_as(DType dtype, double value) {
+  return dtype == kFloat32 ? static_cast<float>(value) : value;
+}
+
+Array filled(DType dtype, const Ints& sizes, Number value) {
+  return tabulate(dtype, sizes, [&](const Ints&) { return value; });
+}
+
+TEST_P(Reductions, TheMeanOfEqualValuesIsExactlyThatValue) {
+  const ops::Reduce mean{Kind::kMean};
+  for (const DType dtype : {kFloat32, kFloat64}) {
+    for (const int64_t length : kRowLengths) {
+      for (const double offset : kOffsets) {
+        const Number value = stored_as(dtype, offset);
+        for (const Number axis : {0, 1}) {
+          const Array x = filled(dtype, axis == 0 ? Ints{length, 19} : Ints{19, length}, value);
+          ASSERT_TRUE(matches(run(mean, {x, Array(kInt64, {1}, {axis})}, {.contiguous = true})[0],
+                              filled(dtype, {19}, value)));
+        }
+      }
+    }
+    EXPECT_TRUE(matches(run(mean, {Array(dtype, {2}, {1, INFINITY})})[0], {dtype, {}, {INFINITY}}));
+  }
+}
+
+TEST_P(Reductions, LayerNormOfAConstantRowIsZero) {
+  for (const DType dtype : {kFloat32, kFloat64}) {
+    for (const int64_t length : kRowLengths) {
+      for (const double offset : kOffsets) {
+        const Number value = stored_as(dtype, offset);
+        const auto results =
+            run(ops::LayerNorm{-1, 1e-12, true}, {filled(dtype, {2, length}, value)});
+        ASSERT_TRUE(matches(results[0], Array(dtype, {2, length}))) << length << " of " << offset;
+        ASSERT_TRUE(matches(results[1], filled(dtype, {2, 1}, value)));
+      }
+    }
+  }
+}
+
+TEST_P(Reductions, LayerNormLosesNothingToALargeOffset) {
+  const ops::LayerNorm op{-1, 1e-12};
+  for (const DType dtype : {kFloat32, kFloat64}) {
+    for (const int64_t length : kRowLengths) {
+      // Whole numbers, on the largest offset at which the dtype still tells them apart.
+      const Number offset = dtype == kFloat32 ? 16'000'000 : 9e15;
+      const Array noise = tabulate(dtype, {3, length}, [&](const Ints&) { return between(-2, 2); });
+      const Array x =
+          tabulate(dtype, noise.sizes, [&](const Ints& i) { return offset + noise.at(i); });
+      ASSERT_TRUE(
+          matches(run(op, {x})[0], run(op, {noise})[0], 0, dtype == kFloat32 ? 1e-6 : 1e-12))
+          << length;
+    }
   }
 }
 
