@@ -84,8 +84,8 @@ void run(const ops::Pool& op, const Call& call) {
     axis.taps = op.kernel[i];
     axis.stride = op.window.stride(i);
     axis.dilation = op.window.dilation(i);
-    axis.before = op.window.pad_before(i, axis.in, axis.out, axis.taps);
-    axis.after = op.window.pad_after(i, axis.in, axis.out, axis.taps);
+    axis.before = op.pad_before(i, axis.in, axis.out);
+    axis.after = op.pad_after(i, axis.in, axis.out);
   }
   launch(call.context, out.numel(), pool);
 }

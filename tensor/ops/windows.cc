@@ -39,10 +39,14 @@ int64_t explicit_pad(const Window& window, size_t axis, bool is_after) {
   return window.pads.empty() ? 0 : window.pads[axis + (is_after ? window.pads.size() / 2 : 0)];
 }
 
-int64_t total_same_padding(const Window& window, size_t axis, int64_t in, int64_t out,
-                           int64_t kernel) {
-  return std::max<int64_t>(
-      0, (out - 1) * window.stride(axis) + (kernel - 1) * window.dilation(axis) + 1 - in);
+// How much longer than the input the windows' span is. It can be negative if they leave gaps.
+int64_t overhang(const Window& window, size_t axis, int64_t in, int64_t out, int64_t kernel) {
+  return (out - 1) * window.stride(axis) + (kernel - 1) * window.dilation(axis) + 1 - in;
+}
+
+// The part of "same" padding that goes first. A negative total rounds as in ONNX Runtime.
+int64_t share_before(const Window& window, int64_t total) {
+  return (window.padding == Window::Padding::kSameUpper ? total : total + 1) / 2;
 }
 
 Dim window_extent(const Window& window, size_t axis, const Dim& kernel) {
@@ -99,13 +103,13 @@ EnumNames enum_names(Window::Padding /*padding*/) {
 
 int64_t Window::pad_before(size_t axis, int64_t in, int64_t out, int64_t kernel) const {
   if (padding == Padding::kExplicit) return explicit_pad(*this, axis, false);
-  const int64_t total = total_same_padding(*this, axis, in, out, kernel);
-  return padding == Padding::kSameUpper ? total / 2 : total - total / 2;
+  return share_before(*this, std::max<int64_t>(0, overhang(*this, axis, in, out, kernel)));
 }
 
 int64_t Window::pad_after(size_t axis, int64_t in, int64_t out, int64_t kernel) const {
   if (padding == Padding::kExplicit) return explicit_pad(*this, axis, true);
-  return total_same_padding(*this, axis, in, out, kernel) - pad_before(axis, in, out, kernel);
+  const int64_t total = std::max<int64_t>(0, overhang(*this, axis, in, out, kernel));
+  return total - share_before(*this, total);
 }
 
 Metas Conv::infer(Operands in) const {
@@ -156,6 +160,16 @@ EnumNames enum_names(Pool::Kind /*kind*/) {
 EnumNames enum_names(Pool::Indices /*indices*/) {
   static constexpr std::array<std::string_view, 3> kNames = {"none", "row_major", "column_major"};
   return kNames;
+}
+
+int64_t Pool::pad_before(size_t axis, int64_t in, int64_t out) const {
+  if (window.padding == Window::Padding::kExplicit) return explicit_pad(window, axis, false);
+  return share_before(window, overhang(window, axis, in, out, kernel[axis]));
+}
+
+int64_t Pool::pad_after(size_t axis, int64_t in, int64_t out) const {
+  if (window.padding == Window::Padding::kExplicit) return explicit_pad(window, axis, true);
+  return overhang(window, axis, in, out, kernel[axis]) - pad_before(axis, in, out);
 }
 
 Metas Pool::infer(Operands in) const {

@@ -79,6 +79,10 @@ struct Pool {
   bool count_include_pad = false;  // What ceil_mode adds beyond the padding never counts.
   Indices indices = Indices::kNone;
 
+  // The padding of a spatial axis. Unlike a convolution's, "same" padding is negative where the
+  // windows do not reach the end of the input, which moves them towards its middle.
+  int64_t pad_before(size_t axis, int64_t in, int64_t out) const;
+  int64_t pad_after(size_t axis, int64_t in, int64_t out) const;
   void fields(FieldVisitor& visit) {
     visit("kind", kind);
     visit("kernel", kernel);

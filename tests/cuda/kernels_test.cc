@@ -224,6 +224,7 @@ std::vector<ops::Window> windows(size_t axes) {
           {{}, Ints(axes, 2), uneven},
           {Ints(axes, 3), {}, uneven},
           {Ints(axes, 2), {}, {}, ops::Window::Padding::kSameUpper},
+          {Ints(axes, 7), {}, {}, ops::Window::Padding::kSameUpper},
           {{}, {}, {}, ops::Window::Padding::kSameLower}};
 }
 

@@ -135,13 +135,13 @@ ValueIds power(NodeReader& node) {
 
 ValueIds clip(NodeReader& node) {
   const ValueId x = node.input(0);
-  const auto bound = [&](size_t index, std::string_view name) {
+  const auto bound = [&](size_t index, std::string_view name, double fallback) {
     if (node.opset() >= 11) return node.optional_input(index);
-    const auto* value = node.find<double>(name);
-    return value != nullptr ? node.scalar(*value, node.dtype(x)) : kAbsent;
+    return node.scalar(node.real(name, fallback), node.dtype(x));
   };
-  const ValueId low = bound(1, "min");
-  const ValueId high = bound(2, "max");
+  // The attributes' defaults are float32's limits whatever the dtype, so they clip infinities.
+  const ValueId low = bound(1, "min", std::numeric_limits<float>::lowest());
+  const ValueId high = bound(2, "max", std::numeric_limits<float>::max());
   ValueId y = low == kAbsent ? x : apply(node, kMaximum, x, low);
   if (high != kAbsent) y = apply(node, kMinimum, y, high);
   return {y == x ? node.add(ops::Identity{}, {x}) : y};

@@ -27,8 +27,8 @@ PoolGeometry pool_geometry(const ops::Pool& op, const View& x, const View& y) {
     WindowAxis& axis = axes[place];
     axis = {x.sizes[i + 2], y.sizes[i + 2], op.kernel[i], op.window.stride(i),
             op.window.dilation(i)};
-    axis.pad = op.window.pad_before(i, axis.in, axis.out, axis.taps);
-    geometry.pads_after[place] = op.window.pad_after(i, axis.in, axis.out, axis.taps);
+    axis.pad = op.pad_before(i, axis.in, axis.out);
+    geometry.pads_after[place] = op.pad_after(i, axis.in, axis.out);
   }
   for (int64_t i = 2, x_step = 1, y_step = 1; i >= 0; --i) {
     axes[i].x_step = std::exchange(x_step, x_step * axes[i].in);

@@ -1,10 +1,13 @@
 // What ONNX's own node tests leave out: older opsets, mixed dtypes and control flow.
 #include <algorithm>
+#include <cfloat>
+#include <cmath>
 #include <fstream>
 #include <sstream>
 
 #include "revenant/export/onnx/import/operators.h"
 #include "revenant/tensor/ops/recurrent.h"
+#include "revenant/tensor/text.h"
 #include "revenant/tests/export/onnx/support.h"
 
 namespace revenant::onnx_test {
@@ -38,6 +41,51 @@ TEST(Operators, AttributesOfOpset9ActAsTheLaterInputs) {
       {floats({1, 2, 4, 5}, {2, 2}), floats({9, 0, 1, 2, 9, 3, 4, 5}, {2, 4}),
        floats({0, 1, 2, 3, 3.5, 3.5}, {2, 3}), counting({1, 2, 3}), floats({2, 5}, {2, 1}),
        floats({3, 5, 7}, {3}), floats({2, 5}, {2, 1}), longs({2, 2}, {2, 1})});
+}
+
+TEST(Operators, ClipHasFiniteDefaultBoundsBeforeOpset11) {
+  const auto clipped = [](const std::string& node, int opset, DType dtype = kFloat32) {
+    const Program program = load_text(
+        text("g (", dtype == kFloat32 ? "float" : "double", "[3] x) => (y) { y = ", node, "(x) }"),
+        opset);
+    return run(round_trip(program), {floats({-INFINITY, 1, INFINITY}, {3}).to(dtype)})[0]
+        .to_vector<double>();
+  };
+  EXPECT_THAT(clipped("Clip", 10), testing::ElementsAre(-FLT_MAX, 1, FLT_MAX));
+  EXPECT_THAT(clipped("Clip<min=0.0>", 10), testing::ElementsAre(0, 1, FLT_MAX));
+  EXPECT_THAT(clipped("Clip<max=0.0>", 7, kFloat64), testing::ElementsAre(-FLT_MAX, 0, 0));
+  EXPECT_THAT(clipped("Clip", 11), testing::ElementsAre(-INFINITY, 1, INFINITY));
+}
+
+// `node` on the row 0, 1, 2... with `length` declared as a number, and then as a symbol.
+void expect_on_row(const std::string& node, int64_t length, const std::vector<float>& expected) {
+  for (const std::string& declared : {text(length), text("t")}) {
+    SCOPED_TRACE(node);
+    expect_results(load_text(text("g (float[1,1,", declared,
+                                  "] x) => (y) <float[1,1,1] w = {1}> { y = ", node, " }")),
+                   {counting({1, 1, length})}, {floats(expected, {1, 1, std::ssize(expected)})});
+  }
+}
+
+// The values are ONNX Runtime 1.26's.
+TEST(Operators, SamePaddingOfAPoolIsNegativeWhenTheStrideLeavesGaps) {
+  const auto pool = [](const char* op, const char* side, int kernel, int stride) {
+    return text(op, "auto_pad=\"SAME_", side, "\", kernel_shape=[", kernel, "], strides=[", stride,
+                "]>(x)");
+  };
+  expect_on_row(pool("MaxPool<", "UPPER", 1, 5), 10, {2, 7});
+  expect_on_row(pool("MaxPool<", "LOWER", 1, 5), 10, {1, 6});
+  expect_on_row(pool("MaxPool<", "UPPER", 2, 5), 10, {2, 7});
+  expect_on_row(pool("MaxPool<", "UPPER", 1, 2), 4, {0, 2});
+  expect_on_row(pool("AveragePool<", "UPPER", 1, 3), 9, {1, 4, 7});
+  expect_on_row(pool("AveragePool<", "LOWER", 1, 3), 9, {0, 3, 6});
+  expect_on_row(pool("AveragePool<count_include_pad=1, ", "LOWER", 2, 5), 10, {1.5, 6.5});
+}
+
+TEST(Operators, SamePaddingOfAConvolutionIsNeverNegative) {
+  expect_on_row(R"(Conv<auto_pad="SAME_UPPER", strides=[5]>(x, w))", 10, {0, 5});
+  expect_on_row(R"(ConvTranspose<auto_pad="SAME_UPPER", strides=[3]>(x, w))", 2,
+                {0, 0, 0, 1, 0, 0});
 }
 
 TEST(Operators, SoftmaxRunsOverAllLaterAxesBeforeOpset13) {

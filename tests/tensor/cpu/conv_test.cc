@@ -234,8 +234,8 @@ std::vector<Array> pool_reference(const ops::Pool& op, const Array& x, const Int
   Ints pads;
   Ints padded = spatial(x.sizes);
   for (size_t i = 0; i < taps.size(); ++i) {
-    pads.push_back(op.window.pad_before(i, padded[i], sizes[i + 2], taps[i]));
-    padded[i] += pads[i] + op.window.pad_after(i, padded[i], sizes[i + 2], taps[i]);
+    pads.push_back(op.pad_before(i, padded[i], sizes[i + 2]));
+    padded[i] += pads[i] + op.pad_after(i, padded[i], sizes[i + 2]);
   }
   std::vector<Number> counts(plane_size(y));
   for_each_meeting(op.window, op.count_include_pad ? Ints(taps.size()) : pads, spatial(sizes), taps,
