@@ -44,12 +44,26 @@ struct Exported {
   DLManagedTensorVersioned managed = {};
 };
 
+// Gives an import back to its library. It is the deleter of the storage's owner, so every view of
+// the import can find `is_read_only` there.
+struct Release {
+  template <typename Managed>
+  void operator()(Managed* managed) const {
+    if (managed->deleter != nullptr) managed->deleter(managed);
+  }
+
+  bool is_read_only = false;
+};
+
 template <typename Managed>
 std::shared_ptr<Managed> own(Managed* managed) {
   if (managed == nullptr) refuse("from_dlpack: expected a tensor, but got null");
-  return {managed, [](Managed* self) {
-            if (self->deleter != nullptr) self->deleter(self);
-          }};
+  return {managed, Release{}};
+}
+
+bool is_read_only(const Storage& storage) {
+  const auto* release = std::get_deleter<Release>(TensorAccess::body(storage).owner);
+  return release != nullptr && release->is_read_only;
 }
 
 Tensor view_of(const DLTensor& given, std::shared_ptr<void> owner) {
@@ -84,7 +98,7 @@ DLManagedTensorVersioned* to_dlpack(const Tensor& tensor) {
       .manager_ctx = exported,
       .deleter =
           [](DLManagedTensorVersioned* self) { delete static_cast<Exported*>(self->manager_ctx); },
-      .flags = 0,
+      .flags = is_read_only(tensor.storage()) ? DLPACK_FLAG_BITMASK_READ_ONLY : 0,
       .dl_tensor = {.data = data,
                     .device = {device == kCpu ? kDLCPU : kDLCUDA, device.index},
                     .ndim = static_cast<int32_t>(tensor.dim()),
@@ -101,6 +115,8 @@ Tensor from_dlpack(DLManagedTensorVersioned* managed) {
     fail(ErrorKind::kUnsupported, "from_dlpack: expected DLPack version ", DLPACK_MAJOR_VERSION,
          ", but got ", managed->version.major);
   }
+  std::get_deleter<Release>(owner)->is_read_only =
+      (managed->flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0;
   return view_of(managed->dl_tensor, owner);
 }
 

@@ -13,7 +13,8 @@ namespace revenant {
 DLManagedTensorVersioned* to_dlpack(const Tensor& tensor);
 
 // A tensor on the same memory. Takes ownership, even if it throws. Memory that is marked read-only
-// must not be written to through the result.
+// must not be written to through the result; to_dlpack marks it, and any view of it, read-only
+// again.
 Tensor from_dlpack(DLManagedTensorVersioned* managed);
 // The same for DLPack before version 1.
 Tensor from_dlpack(DLManagedTensor* managed);

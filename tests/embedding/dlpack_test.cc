@@ -48,5 +48,22 @@ TEST(DLPack, AnImportIsReleasedOnceEvenWhenRefused) {
   EXPECT_EQ(releases, 2);
 }
 
+TEST(DLPack, ReadOnlyMemoryGoesOutReadOnly) {
+  const auto flags_of = [](const Tensor& tensor) {
+    DLManagedTensorVersioned* managed = to_dlpack(tensor);
+    const uint64_t flags = managed->flags;
+    managed->deleter(managed);
+    return flags;
+  };
+  DLManagedTensorVersioned* given = to_dlpack(zeros({2, 3}));
+  given->flags = DLPACK_FLAG_BITMASK_READ_ONLY | DLPACK_FLAG_BITMASK_IS_COPIED;
+  const Tensor x = from_dlpack(given);
+  for (const Tensor& view : {x, transpose(slice(x, 1, 1), 0, 1), from_dlpack(to_dlpack(x))}) {
+    EXPECT_EQ(flags_of(view), DLPACK_FLAG_BITMASK_READ_ONLY);
+  }
+  EXPECT_EQ(flags_of(x.clone()), 0);
+  EXPECT_EQ(flags_of(from_dlpack(to_dlpack(zeros({2})))), 0);
+}
+
 }  // namespace
 }  // namespace revenant::test
