@@ -150,6 +150,7 @@ Program Program::with_state(std::string_view output, std::string_view input,
   Graph graph = *graph_;
   const graph::Output from = take(graph.outputs, "output", output);
   Tensor start = drop_default(graph, input);
+  const bool had_default = start.defined();
   const graph::Input to = take(graph.inputs, "input", input);
   const DType dtype = graph.value(to.value).dtype;
   if (graph.value(from.value).dtype != dtype) {
@@ -163,6 +164,8 @@ Program Program::with_state(std::string_view output, std::string_view input,
     graph::Binder(graph).bind("input", to.name, to.value, start.dtype(), start.sizes());
   }
   graph.states.push_back({to.name, from.name, to.value, from.value, start});
+  // Other values' sizes were worked out from the default's, which has no dynamic axis.
+  if (had_default) graph::infer_sizes(graph);
   return Program(std::move(graph));
 }
 

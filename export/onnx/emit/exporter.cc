@@ -41,6 +41,15 @@ DimDef declared_dim(const Dim& dim) {
   return {-1, symbolic::as_symbol(dim) != nullptr ? symbols[0].name : to_string(dim)};
 }
 
+// ONNX wants a default to fit its input's declaration, where a symbol may since have been fixed.
+void admit_default(const Tensor& fallback, ValueDef& input) {
+  if (!input.dims || input.dims->size() != fallback.sizes().size()) return;
+  for (size_t axis = 0; DimDef& dim : *input.dims) {
+    if (dim.size >= 0) dim.size = fallback.sizes()[axis].value();
+    ++axis;
+  }
+}
+
 // The trace may have relied on a symbol's range, as it does on a guard.
 void append_range_guards(const symbolic::Symbol& symbol, std::vector<symbolic::Guard>& guards) {
   const Dim size(symbol.name);
@@ -114,6 +123,7 @@ void Exporter::add_inputs() {
   for (const graph::Weight& weight : graph_.weights) {
     if (weight.kind != graph::Weight::Kind::kDefaultInput) continue;
     add_input(weight.names.at(0), weight.value);
+    admit_default(weight.tensor, current().inputs.back());
     add_initializer(weight.names[0], weight.tensor);
   }
 }

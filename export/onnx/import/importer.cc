@@ -46,6 +46,15 @@ ValueIds outputs_of(const GraphDef& def, const Scope& scope) {
   return outputs;
 }
 
+// An input's default has fixed sizes. Its dynamic axes matter once it is made a state, whose batch
+// axis is one of them.
+void keep_dynamic_axes(const std::optional<Shape>& declared, graph::Value& value) {
+  if (!declared || !value.sizes || declared->size() != value.sizes->size()) return;
+  for (size_t axis = 0; axis < declared->size(); ++axis) {
+    if ((*declared)[axis].is_symbolic()) (*value.sizes)[axis] = (*declared)[axis];
+  }
+}
+
 const Operator* operator_of(const NodeDef& node) {
   return node.domain.empty() ? find_operator(node.op_type) : nullptr;
 }
@@ -100,7 +109,11 @@ void Importer::add_inputs(Scope& scope) {
   InputDimensions dimensions(model_.graph);
   const auto initialised = scope.values;
   for (const ValueDef& input : model_.graph.inputs) {
-    if (initialised.contains(input.name)) continue;
+    if (const auto found = initialised.find(input.name); found != initialised.end()) {
+      if (model_.ir_version >= kFirstIrWithDefaultInputs)
+        keep_dynamic_axes(dimensions.sizes_of(input), graph_.value(found->second));
+      continue;
+    }
     if (!input.unsupported_type.empty()) {
       scope.define(input.name, unsupported_value(input.unsupported_type));
       continue;

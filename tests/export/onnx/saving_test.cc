@@ -100,6 +100,25 @@ TEST(Saving, StateBecomesAnInputAndAnOutput) {
   expect_close(run(from_ten.with_state("total_next", "total"), {ones({2})})[0], full({2}, 22));
 }
 
+TEST(Saving, AStateThatStartsFromAValueKeepsItsBatchAxis) {
+  const Dim batch("batch");
+  const auto forward = [](const Tensor& x, const Tensor& h) {
+    return NamedTensors{{"y", x + h}, {"next", h * 2}};
+  };
+  const Program once = round_trip(trace(forward, {Input("x", {batch, 2}), Input("h", {batch, 2})})
+                                      .with_state("next", "h", ones({1, 2})));
+  for (const Program& loaded : {once, round_trip(once)}) {
+    const Program program = loaded.with_state("next", "h");
+    EXPECT_THAT(spelled(program.states()), ElementsAre("h[batch, 2]"));
+    expect_close(run(program, {ones({1, 2})})[0], full({1, 2}, 2));
+    const Program wide = loaded.with_state("next", "h", full({3, 2}, 4));
+    expect_close(run(wide, {ones({3, 2})})[0], full({3, 2}, 5));
+  }
+  // While it is only a default, it is broadcast.
+  expect_results(once.with_sizes({{"x", {3, 2}}}), {ones({3, 2})},
+                 {full({3, 2}, 2), full({1, 2}, 2)});
+}
+
 // A file can hold such nodes, since no rule is applied before it runs.
 TEST(Saving, NodesThatBreakTheirRuleAreRefused) {
   nn::LSTM lstm(2, 3, {.proj_size = 2});
