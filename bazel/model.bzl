@@ -16,7 +16,7 @@ revenant::Program {function}();
 """
 
 # The assembler includes the bytes, which takes no time however many they are. They are writable,
-# like those of a mapped file, because a program hands out views of its weights.
+# because a program hands out views of its weights.
 _SOURCE = """\
 #include "{header}"
 

@@ -26,7 +26,7 @@ struct LoadOptions {
   bool weights = true;
 };
 
-// Maps the file and checks its checksums. The weights are views of the mapping.
+// Reads the file and checks its checksums. The program does not need the file afterwards.
 Program load(const std::filesystem::path& path, const LoadOptions& options = {});
 
 // The same from memory, which must outlive the program unless a Model has been made from it.

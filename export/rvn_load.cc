@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <charconv>
 #include <unordered_map>
+#include <utility>
 
 #include "revenant/export/rvn.h"
 #include "revenant/export/rvn_format.h"
+#include "revenant/tensor/tensor_access.h"
 #include "revenant/weights/identify.h"
 #include "revenant/weights/limits.h"
 #include "revenant/weights/safetensors.h"
@@ -48,7 +50,7 @@ class Storages {
  public:
   Storages(const InputFile& file, const safetensors::Header& header, const Json& records,
            bool with_weights)
-      : mapping_(file.map()),
+      : file_(file),
         data_start_(header.data_start),
         records_(records.array()),
         with_weights_(with_weights),
@@ -92,18 +94,27 @@ class Storages {
     const auto found = entries_.find(name);
     if (found == entries_.end()) bad_format("the file is damaged: it lacks ", quote(name));
     const safetensors::Entry& entry = *found->second;
-    const auto bytes = mapping_.bytes.subspan(data_start_ + entry.begin, entry.end - entry.begin);
-    if (std::ssize(bytes) != record[0].integer()) {
-      bad_format("the file is damaged: ", name, " has ", bytes.size(), " bytes, not ",
-                 record[0].integer());
+    const uint64_t size = entry.end - entry.begin;
+    if (std::cmp_not_equal(size, record[0].integer())) {
+      bad_format("the file is damaged: ", name, " has ", size, " bytes, not ", record[0].integer());
     }
-    check_checksum(rvn::as_chars(bytes), record[1].string(), name);
-    if (reinterpret_cast<uintptr_t>(bytes.data()) % alignof(int64_t) == 0) {
-      return Storage::wrap(bytes.data(), bytes.size(), kCpu, mapping_.owner);
+    Storage storage = bytes_at(data_start_ + entry.begin, size);
+    check_checksum({static_cast<const char*>(TensorAccess::body(storage).data), size},
+                   record[1].string(), name);
+    return storage;
+  }
+
+  // A model in memory is used where it lies, if it is aligned.
+  Storage bytes_at(uint64_t offset, uint64_t size) const {
+    file_.require(offset, size);
+    if (!file_.memory().empty()) {
+      auto* first = const_cast<std::byte*>(file_.memory().data()) + offset;
+      if (reinterpret_cast<uintptr_t>(first) % alignof(int64_t) == 0)
+        return Storage::wrap(first, size);
     }
-    Storage aligned = Storage::allocate(bytes.size());
-    std::ranges::copy(bytes, static_cast<std::byte*>(aligned.data()));
-    return aligned;
+    Storage storage = Storage::allocate(size);
+    file_.read(offset, {static_cast<std::byte*>(TensorAccess::body(storage).data), size});
+    return storage;
   }
 
   // Kernels rely on it.
@@ -115,7 +126,7 @@ class Storages {
     }
   }
 
-  Mapping mapping_;
+  const InputFile& file_;
   uint64_t data_start_;
   const Json::Array& records_;
   bool with_weights_;

@@ -1,14 +1,16 @@
 #include "revenant/weights/file_io.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
+#include <chrono>
+#include <optional>
 #include <system_error>
+#include <thread>
 #include <tuple>
 
 namespace revenant {
@@ -27,6 +29,34 @@ constexpr mode_t kNewFileMode = 0666;
 void require_regular(const struct stat& status) {
   if (S_ISDIR(status.st_mode)) fail(ErrorKind::kIo, "is a folder, not a file");
   if (!S_ISREG(status.st_mode)) fail(ErrorKind::kIo, "is a pipe or device, not a regular file");
+}
+
+// Tells one content of an open file from the next. Renaming or deleting the file leaves it alone.
+struct Version {
+  explicit Version(const struct stat& status)
+      : size(static_cast<uint64_t>(status.st_size)),
+        seconds(status.st_mtim.tv_sec),
+        nanoseconds(status.st_mtim.tv_nsec) {}
+  bool operator==(const Version&) const = default;
+
+  uint64_t size;
+  int64_t seconds;
+  int64_t nanoseconds;
+};
+
+struct stat status_of(int descriptor) {
+  struct stat status{};
+  if (fstat(descriptor, &status) != 0) fail_with_errno("read it");
+  return status;
+}
+
+// Files are stamped by a clock that ticks, so a second write within one tick would leave no trace.
+void wait_out_tick(const Version& version) {
+  constexpr std::chrono::duration<double> kLongestTick(0.01);
+  const std::chrono::duration<double> written(static_cast<double>(version.seconds) +
+                                              static_cast<double>(version.nanoseconds) * 1e-9);
+  const auto age = std::chrono::system_clock::now().time_since_epoch() - written;
+  if (age > -kLongestTick && age < kLongestTick) std::this_thread::sleep_for(kLongestTick - age);
 }
 
 // Saving through a symbolic link replaces the file that it points to, not the link.
@@ -85,13 +115,17 @@ struct InputFile::Descriptor {
   Descriptor& operator=(const Descriptor&) = delete;
 
   int number;
+  std::optional<Version> opened;
 };
 
-InputFile::InputFile(const fs::path& path) : descriptor_(std::make_shared<Descriptor>(path)) {
-  struct stat status{};
-  if (fstat(descriptor_->number, &status) != 0) fail_with_errno("open it");
+InputFile::InputFile(const fs::path& path) {
+  auto descriptor = std::make_shared<Descriptor>(path);
+  const struct stat status = status_of(descriptor->number);
   require_regular(status);
-  size_ = static_cast<uint64_t>(status.st_size);
+  const Version& version = descriptor->opened.emplace(status);
+  wait_out_tick(version);
+  size_ = version.size;
+  descriptor_ = std::move(descriptor);
 }
 
 void InputFile::require(uint64_t offset, uint64_t count, std::string_view what) const {
@@ -115,6 +149,9 @@ void InputFile::read(uint64_t offset, std::span<std::byte> out) const {
     out = out.subspan(static_cast<size_t>(got));
     offset += static_cast<uint64_t>(got);
   }
+  if (Version(status_of(descriptor_->number)) != descriptor_->opened) {
+    fail(ErrorKind::kIo, "the file changed after it was opened. Try again once it is written.");
+  }
 }
 
 std::string InputFile::read_text(uint64_t offset, uint64_t count) const {
@@ -122,17 +159,6 @@ std::string InputFile::read_text(uint64_t offset, uint64_t count) const {
   std::string bytes(std::min(count, size_ - offset), '\0');
   read(offset, std::as_writable_bytes(std::span(bytes)));
   return bytes;
-}
-
-Mapping InputFile::map() const {
-  if (!descriptor_ || size_ == 0) {
-    return {{const_cast<std::byte*>(memory_.data()), memory_.size()}, nullptr};
-  }
-  void* first = mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE,
-                     descriptor_->number, 0);
-  if (first == MAP_FAILED) fail_with_errno("map it into memory");
-  return {{static_cast<std::byte*>(first), size_},
-          std::shared_ptr<void>(first, [size = size_](void* bytes) { munmap(bytes, size); })};
 }
 
 AtomicFile::AtomicFile(const fs::path& destination) : destination_(follow_links(destination)) {

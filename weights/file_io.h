@@ -13,14 +13,9 @@
 
 namespace revenant {
 
-// Bytes in memory, and what keeps them there.
-struct Mapping {
-  std::span<std::byte> bytes;
-  std::shared_ptr<void> owner;
-};
-
-// An open regular file, or a span of memory that stands for one. Copies share it.
-// Its errors do not name the file: wrap the whole job in in_file().
+// An open regular file, or a span of memory that stands for one. Copies share it. A file is read
+// and never mapped, because whoever writes to a mapped file can change or crash its reader. Its
+// errors do not name the file: wrap the whole job in in_file().
 class InputFile {
  public:
   explicit InputFile(const std::filesystem::path& path);
@@ -30,12 +25,12 @@ class InputFile {
   uint64_t size() const { return size_; }
   // Throws, saying that the file is cut off, unless it has `count` bytes of `what` at `offset`.
   void require(uint64_t offset, uint64_t count, std::string_view what = "its data") const;
-  // Copies the bytes at `offset`.
+  // Copies the bytes at `offset`. Throws if the file has been written to since it was opened.
   void read(uint64_t offset, std::span<std::byte> out) const;
   // Up to `count` bytes from `offset`.
   std::string read_text(uint64_t offset, uint64_t count) const;
-  // The whole file, mapped privately: writing to the bytes never changes the file.
-  Mapping map() const;
+  // The span that stands for a file; empty for a real one.
+  std::span<const std::byte> memory() const { return memory_; }
 
  private:
   struct Descriptor;
@@ -46,7 +41,7 @@ class InputFile {
 };
 
 // A file that appears whole, at commit(), or not at all. Until then the destination is untouched,
-// and whoever has it open or mapped keeps its old bytes even afterwards.
+// and whoever has it open keeps its old bytes even afterwards.
 // Its errors do not name the file: wrap the whole job in in_file().
 class AtomicFile {
  public:

@@ -62,13 +62,11 @@ TEST(AtomicFile, KeepsLinksPermissionsAndOldReaders) {
   fs::permissions(path, fs::perms::owner_read | fs::perms::owner_write);
   fs::create_symlink("file", scratch / "link");
   const InputFile reader(path);
-  const Mapping mapping = reader.map();
   write_whole(scratch / "link", "newer");
   EXPECT_TRUE(fs::is_symlink(scratch / "link"));
   EXPECT_EQ(read_file(path), "newer");
   EXPECT_EQ(fs::status(path).permissions(), fs::perms::owner_read | fs::perms::owner_write);
   EXPECT_EQ(reader.read_text(0, 9), "old");
-  EXPECT_EQ(mapping.bytes[0], std::byte{'o'});
 }
 
 TEST(FileIo, RefusesWhatIsNoFile) {
@@ -82,11 +80,10 @@ TEST(FileIo, RefusesWhatIsNoFile) {
   EXPECT_THAT(scratch.names(), ElementsAre("pipe"));
 }
 
-TEST(InputFile, ChecksRangesAndNeverChangesTheFile) {
+TEST(InputFile, ChecksRanges) {
   const Scratch scratch;
   const InputFile file(scratch.write("file", "abcdef"));
   EXPECT_THAT(error_of([&] { file.require(2, UINT64_MAX); }), says("cut off"));
-  file.map().bytes[0] = std::byte{'x'};
   EXPECT_EQ(file.read_text(0, 2), "ab");
   fs::resize_file(scratch / "file", 1);
   EXPECT_THAT(error_of([&] { file.read_text(0, 6); }), says("cut short"));

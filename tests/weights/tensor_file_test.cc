@@ -215,5 +215,21 @@ TEST(TensorFile, RefusesEveryTruncation) {
   }
 }
 
+TEST(TensorFile, RefusesToReadAFileThatWasOverwrittenWhileOpen) {
+  const Scratch scratch;
+  for (const std::string name : {"w.safetensors", "w.npz", "w.npy"}) {
+    save_tensors({{"w", full({100'000}, 2)}}, scratch / name);
+    const std::string newer = read_file(scratch / name);
+    save_tensors({{"w", ones({100'000})}}, scratch / name);
+    const TensorFile file(scratch / name);
+    const Tensor read_before = file.read("w");
+    scratch.write(name, newer);
+    EXPECT_THAT(error_of([&] { file.read("w"); }), says(name, "changed after it was opened"));
+    scratch.write(name, "");
+    EXPECT_THAT(error_of([&] { file.read("w"); }), says(name, "cut short"));
+    EXPECT_EQ(sum(read_before).item<float>(), 100'000);
+  }
+}
+
 }  // namespace
 }  // namespace revenant::test

@@ -2,10 +2,10 @@
 // straight into their storage, or not at all. Internal.
 #pragma once
 
-#include <cstddef>
-#include <span>
 #include <string>
 #include <string_view>
+
+#include "revenant/weights/file_io.h"
 
 namespace revenant::onnx {
 
@@ -17,7 +17,7 @@ inline constexpr std::string_view kOwnOffsetKey = "revenant.offset";
 inline constexpr int kMaxMessageDepth = 210;
 
 // The ModelProto in `file`, with a reference in place of each large tensor's data.
-std::string outline_of(std::span<const std::byte> file);
+std::string outline_of(const InputFile& file);
 
 // Throws the error for bytes that protobuf cannot parse.
 [[noreturn]] void refuse_unparsable();

@@ -282,7 +282,7 @@ class Reader {
 
 void parse(const InputFile& file, pb::ModelProto& proto) {
   if (file.size() == 0) bad_format("is empty");
-  const std::string outline = outline_of(file.map().bytes);
+  const std::string outline = outline_of(file);
   if (outline.size() > INT32_MAX) refuse_unparsable();
   google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(outline.data()),
                                                 static_cast<int>(outline.size()));

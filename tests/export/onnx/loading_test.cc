@@ -110,6 +110,14 @@ TEST(Data, FakeWeightsKeepTheirSizesAndCannotBeSaved) {
   EXPECT_EQ(load_onnx(path).missing_weights().size(), 0);
 }
 
+TEST(Data, AFileThatChangesDuringTheLoadIsAnError) {
+  const auto path = scratch("model.onnx");
+  save_onnx(adder(), path);
+  const InputFile file(path);
+  std::filesystem::resize_file(path, 0);
+  EXPECT_THAT(error_of([&] { onnx::read_model(file, {}, false); }), HasSubstr("cut short"));
+}
+
 TEST(Data, HalfPrecisionWeightsCanBeCast) {
   // 0x3C00 and 0xC000.
   expect_results(

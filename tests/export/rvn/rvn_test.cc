@@ -84,6 +84,15 @@ TEST(Rvn, KeepsEverythingAndIsDeterministic) {
 // Never write this file again: it stands for those that users hold.
 TEST(Rvn, OpensVersion1) { expect_everything(load("tests/export/rvn/testdata/version_1.rvn")); }
 
+TEST(Rvn, AProgramOwesNothingToItsFileOnceLoaded) {
+  const Scratch scratch;
+  const Program program = load(scratch.write("m.rvn", saved(holding({{"w", ones({100'000})}}))));
+  for (const std::string& bytes : {saved(holding({{"w", zeros({100'000})}})), std::string()}) {
+    scratch.write("m.rvn", bytes);
+    EXPECT_EQ(sum(at(program.state_dict(), "w")).item<float>(), 100'000);
+  }
+}
+
 TEST(Rvn, TakesItsWeightsLater) {
   Everything module;
   const Program program = trace_everything(module);
