@@ -20,12 +20,14 @@ constexpr int64_t kMaxSparseBytes = int64_t{1} << 30;
 
 std::string domain_of(const std::string& name) { return name == "ai.onnx" ? "" : name; }
 
+// Of several imports of one domain, the highest binds.
 template <typename Opsets>
 std::optional<int64_t> own_opset(const Opsets& opsets) {
+  std::optional<int64_t> highest;
   for (const pb::OperatorSetIdProto& opset : opsets) {
-    if (domain_of(opset.domain()).empty()) return opset.version();
+    if (domain_of(opset.domain()).empty() && highest < opset.version()) highest = opset.version();
   }
-  return std::nullopt;
+  return highest;
 }
 
 const std::string* external_entry(const pb::TensorProto& proto, std::string_view key) {

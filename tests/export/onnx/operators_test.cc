@@ -94,6 +94,23 @@ TEST(Operators, SoftmaxRunsOverAllLaterAxesBeforeOpset13) {
   expect_results(load_text(graph, 13), {zeros({3, 2, 4})}, {full({3, 2, 4}, 0.5)});
 }
 
+TEST(Operators, TheHighestImportOfADomainBinds) {
+  const auto expect_opset_13 = [](const std::string& bytes) {
+    expect_results(load_bytes(bytes), {zeros({2, 4, 2})}, {full({2, 4, 2}, 0.5)});
+  };
+  // Messages that follow each other are merged, so this adds an import of "ai.onnx" to a model.
+  const auto import_of = [](char version) {
+    return std::string("\x42\x0b\x0a\x07") + "ai.onnx\x10" + version;
+  };
+  const std::string graph = "g (float[2,4,2] x) => (y) { y = Softmax(x) }";
+  expect_opset_13(model_bytes(graph, 11) + import_of(13));
+  expect_opset_13(model_bytes(graph, 13) + import_of(11));
+  expect_opset_13(model_bytes(R"(g (float[2,4,2] x) => (y) { y = local.Soft(x) }
+    <domain: "local", opset_import: ["": 11, "ai.onnx": 13, "": 12]>
+    Soft (a) => (b) { b = Softmax(a) })",
+                              13));
+}
+
 TEST(Operators, ReductionsTakeAxesAsAnInputFromOpset18) {
   const Tensor x = counting({2, 2});
   const Tensor expected = floats({1, 3}, {2, 1});
