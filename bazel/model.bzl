@@ -44,8 +44,6 @@ def _sources_impl(ctx):
         outputs = [ctx.outputs.model],
         mnemonic = "RevenantModel",
         progress_message = "Embedding %{input}",
-        # External data may not be a link that leaves the model's folder, as a sandbox's files are.
-        execution_requirements = {"no-sandbox": "1"} if ctx.files.external_data else {},
     )
     names = {
         "function": ctx.attr.function,

@@ -10,8 +10,7 @@ namespace revenant {
 Program load_onnx(const std::filesystem::path& path, const OnnxOptions& options) {
   const RealMode real;
   return in_file(path, [&] {
-    const std::filesystem::path folder = path.has_parent_path() ? path.parent_path() : ".";
-    return onnx::import_model(onnx::read_model(InputFile(path), folder, !options.weights));
+    return onnx::import_model(onnx::read_model(InputFile(path), path, !options.weights));
   });
 }
 

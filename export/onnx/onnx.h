@@ -15,8 +15,9 @@ struct OnnxOptions {
   bool weights = true;
 };
 
-// The program in an ONNX file. External data must lie beside or below it. A model that cannot run
-// is refused with one list of all its unsupported operators and dtypes.
+// The program in an ONNX file. External data must lie beside or below it, or, if `path` is a link,
+// the file that it leads to. A model that cannot run is refused with one list of all its
+// unsupported operators and dtypes.
 Program load_onnx(const std::filesystem::path& path, const OnnxOptions& options = {});
 
 // The same from memory, which need not outlive the call. External data is refused.

@@ -50,6 +50,42 @@ revenant_test(
     linkopts = ["-ldl"],
 )
 
+cc_binary(
+    name = "write_external_model",
+    srcs = ["write_external_model.cc"],
+    deps = [
+        "//:nn",
+        "//export/onnx:emit",
+        "//export/onnx:file",
+    ],
+)
+
+genrule(
+    name = "ramp_files",
+    srcs = [":write_external_model"],
+    outs = [
+        "ramp.onnx",
+        "ramp.onnx.data",
+    ],
+    cmd = "$(location :write_external_model) $(location ramp.onnx)",
+)
+
+revenant_model(
+    name = "ramp",
+    src = "ramp.onnx",
+    external_data = ["ramp.onnx.data"],
+)
+
+revenant_test(
+    name = "external_data_test",
+    data = [":ramp_files"],
+    deps = [
+        ":ramp",
+        "//:onnx",
+        "//tests/support",
+    ],
+)
+
 revenant_test(
     name = "dlpack_test",
     deps = [

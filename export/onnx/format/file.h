@@ -16,8 +16,8 @@ inline constexpr int64_t kLargeTensorBytes = 1024;
 // Protobuf's limit on a message, less room for what surrounds the weights.
 inline constexpr int64_t kMaxInlineBytes = (int64_t{1} << 31) - (int64_t{1} << 26);
 
-// Parses `file`. External data is looked for in `folder`, and refused if there is none.
-ModelDef read_model(const InputFile& file, const std::optional<std::filesystem::path>& folder,
+// Parses `file`. External data is looked for beside its `path`, and refused if it has none.
+ModelDef read_model(const InputFile& file, const std::optional<std::filesystem::path>& path,
                     bool fake_weights);
 
 // Writes `model`. If its weights pass `max_inline_bytes`, the large ones go to "PATH.data".

@@ -129,8 +129,8 @@ ValueDef read_value(const pb::ValueInfoProto& proto) {
 
 class Reader {
  public:
-  Reader(const InputFile& file, std::optional<std::filesystem::path> folder, bool fake_weights)
-      : file_(file), folder_(std::move(folder)), fake_weights_(fake_weights) {}
+  Reader(const InputFile& file, const std::optional<std::filesystem::path>& path, bool fake_weights)
+      : file_(file), external_(path), fake_weights_(fake_weights) {}
 
   ModelDef model(const pb::ModelProto& proto) const {
     if (!proto.has_graph()) bad_format("is not an ONNX model: it has no graph");
@@ -234,8 +234,8 @@ class Reader {
     const std::string* location = external_entry(proto, "location");
     if (location == nullptr) bad_format("its external data has no location");
     try {
-      if (!folder_) refuse("cannot be found for a model in memory; load the model by its path");
-      return from_file(meta, proto, open_external_data(*folder_, *location), "offset", may_fake);
+      if (!external_) refuse("cannot be found for a model in memory; load the model by its path");
+      return from_file(meta, proto, external_->open(*location), "offset", may_fake);
     } catch (const Error& error) {
       rethrow_in(text("external data ", quote(*location)), error);
     }
@@ -278,7 +278,7 @@ class Reader {
   }
 
   const InputFile& file_;
-  std::optional<std::filesystem::path> folder_;
+  mutable std::optional<ExternalData> external_;
   bool fake_weights_;
 };
 
@@ -294,12 +294,12 @@ void parse(const InputFile& file, pb::ModelProto& proto) {
 
 }  // namespace
 
-ModelDef read_model(const InputFile& file, const std::optional<std::filesystem::path>& folder,
+ModelDef read_model(const InputFile& file, const std::optional<std::filesystem::path>& path,
                     bool fake_weights) {
   google::protobuf::Arena arena;
   auto* proto = google::protobuf::Arena::Create<pb::ModelProto>(&arena);
   parse(file, *proto);
-  return Reader(file, folder, fake_weights).model(*proto);
+  return Reader(file, path, fake_weights).model(*proto);
 }
 
 }  // namespace revenant::onnx

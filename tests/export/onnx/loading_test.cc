@@ -154,6 +154,31 @@ TEST(ExternalData, MayLieBelowTheModel) {
               HasSubstr("load the model by its path"));
 }
 
+// As in the Hugging Face cache, whose files are links to blobs with other names.
+TEST(ExternalData, MayBeALinkToWhereTheModelReallyIs) {
+  namespace fs = std::filesystem;
+  write_file(scratch("blobs/1a"), with_external_data("w.data"));
+  write_file(scratch("blobs/2b"), three_floats());
+  write_file(scratch("elsewhere/3c"), three_floats());
+  const auto path = scratch("snapshot/model.onnx");
+  const auto data = scratch("snapshot/w.data");
+  fs::create_directories(path.parent_path());
+  fs::create_symlink("../blobs/1a", path);
+  const auto expect_loads = [&] {
+    expect_close(run(load_onnx(path), {zeros({2})})[0], floats({2, 3}, {2}));
+    fs::remove(data);
+  };
+  fs::create_symlink("../blobs/2b", data);
+  expect_loads();
+  write_file(data, three_floats());
+  expect_loads();
+  write_file(scratch("blobs/w.data"), three_floats());
+  expect_loads();
+  fs::create_symlink("../elsewhere/3c", data);
+  EXPECT_THAT(error_of([&] { load_onnx(path); }),
+              AllOf(HasSubstr("elsewhere/3c"), HasSubstr("beside or below"), HasSubstr("blobs'")));
+}
+
 TEST(ExternalData, MayNotLieElsewhereOrBeCutOff) {
   const auto outside = scratch("w.data");
   const auto path = scratch("inner/model.onnx");
