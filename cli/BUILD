@@ -42,6 +42,7 @@ revenant_library(
         "//weights:file_io",
         "//weights:identify",
         "//weights:json",
+        "//weights:parameter_pieces",
         "//weights:safetensors",
     ],
 )

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include "revenant/cli/commands.h"
 #include "revenant/cli/model_file.h"
@@ -39,8 +40,17 @@ std::string list_modules(const std::vector<RecurrentWeights>& modules) {
   return list;
 }
 
+// With stand-ins for the unusable ones, which would otherwise pass for parameters that a module
+// lacks.
+NamedTensors all_tensors(const TensorFile& file) {
+  NamedTensors all = file.tensors();
+  for (const auto& [name, reason] : file.unusable())
+    all.emplace_back(name, Tensor(Storage::fake(0), kFloat32, {0}));
+  return all;
+}
+
 RecurrentWeights choose_module(const TensorFile& file, const std::optional<std::string>& prefix) {
-  const std::vector<RecurrentWeights> modules = find_recurrent_weights(file.tensors());
+  const std::vector<RecurrentWeights> modules = find_recurrent_weights(all_tensors(file));
   if (modules.empty()) refuse_for_lack_of_module(file);
   if (!prefix) {
     if (modules.size() == 1) return modules[0];
@@ -57,12 +67,32 @@ RecurrentWeights choose_module(const TensorFile& file, const std::optional<std::
          did_you_mean(*prefix, prefixes), " It holds:", list_modules(modules));
 }
 
-// A parameter that cannot be read would otherwise pass for one that the module does not have.
-void check_usable(const TensorFile& file, const std::string& prefix) {
-  for (const auto& [name, reason] : file.unusable()) {
-    const std::vector<RecurrentWeights> found = find_recurrent_weights({{name, Tensor()}});
-    if (!found.empty() && found[0].prefix == prefix) refuse(quote(name), " ", reason);
+std::set<std::string> stored_names(const RecurrentWeights& weights) {
+  std::set<std::string> names;
+  for (const auto& [parameter, pieces] : weights.parameters) {
+    for (const Piece& piece : pieces) names.insert(piece.stored_name);
   }
+  return names;
+}
+
+void check_usable(const TensorFile& file, const RecurrentWeights& weights) {
+  const std::set<std::string> used = stored_names(weights);
+  for (const auto& [name, reason] : file.unusable()) {
+    if (used.contains(name)) refuse(quote(name), " ", reason);
+  }
+}
+
+NamedTensors read_parameters(const TensorFile& file, RecurrentWeights weights) {
+  NamedTensors fakes;
+  for (const auto& [parameter, pieces] : weights.parameters) {
+    for (const Piece& piece : pieces) fakes.emplace_back(piece.stored_name, piece.tensor);
+  }
+  const NamedTensors values = file.read(fakes);  // Together, to keep what they share.
+  auto next = values.begin();
+  for (auto& [parameter, pieces] : weights.parameters) {
+    for (Piece& piece : pieces) piece.tensor = (next++)->second;
+  }
+  return weights.joined();
 }
 
 std::vector<Input> inputs_of(const RecurrentModule& module, const ExportCommand& command,
@@ -106,15 +136,11 @@ Program trace_module(const RecurrentModule& module, const ExportCommand& command
                                    : trace_layer<nn::LSTM>(module, command);
 }
 
-void note_left_out(const TensorFile& file, const RecurrentWeights& used) {
-  NamedTensors all = file.tensors();
-  for (const auto& [name, reason] : file.unusable()) all.emplace_back(name, Tensor());
+void note_left_out(const TensorFile& file, const RecurrentWeights& weights) {
+  const std::set<std::string> used = stored_names(weights);
   std::vector<std::string> left;
-  for (const auto& [name, tensor] : all) {
-    const bool is_used = name.starts_with(used.prefix) &&
-                         std::ranges::count(used.parameters, name.substr(used.prefix.size()),
-                                            &NamedTensors::value_type::first) > 0;
-    if (!is_used) left.push_back(name);
+  for (const auto& [name, tensor] : all_tensors(file)) {
+    if (!used.contains(name)) left.push_back(name);
   }
   if (left.empty()) return;
   note(text("left out ", count_of(std::ssize(left), "tensor"), ": ", quote_all(left, 30),
@@ -133,12 +159,12 @@ void execute(const ExportCommand& command) {
   RecurrentModule module;
   const Program traced = in_file(command.checkpoint, [&] {
     weights = choose_module(file, command.prefix);
-    check_usable(file, weights.prefix);
+    check_usable(file, weights);
     module = recognise(weights);
     return trace_module(module, command);
   });
 
-  NamedTensors values = file.read(weights.parameters);
+  NamedTensors values = read_parameters(file, weights);
   for (auto& [name, tensor] : values) {
     if (module.is_cell) name += "_l0";
     tensor = tensor.contiguous();
@@ -152,6 +178,11 @@ void execute(const ExportCommand& command) {
     note(
         "weights do not tell an RNN's activation, so it is tanh. The other is --nonlinearity "
         "relu.");
+  }
+  for (const auto& [parameter, pieces] : weights.parameters) {
+    if (pieces.size() > 1)
+      note(text("computed ", quote(weights.prefix + parameter),
+                ", which is pruned or weight-normed"));
   }
   note_left_out(file, weights);
 }

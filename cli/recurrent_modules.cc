@@ -52,9 +52,9 @@ std::string suffix_of(const RecurrentModule& module, int64_t layer = 0, bool is_
 }
 
 Tensor matrix(const RecurrentWeights& weights, const std::string& name) {
-  const auto found = std::ranges::find(weights.parameters, name, &NamedTensors::value_type::first);
+  const auto found = weights.parameters.find(name);
   if (found == weights.parameters.end()) refuse(quote(weights.prefix + name), " is missing");
-  const Tensor& tensor = found->second;
+  Tensor tensor = join_pieces(weights.prefix + name, found->second);
   if (tensor.dim() != 2 || tensor.numel() == 0) {
     refuse(quote(weights.prefix + name), " must be a matrix with elements, but its shape is ",
            tensor.sizes());
@@ -63,13 +63,13 @@ Tensor matrix(const RecurrentWeights& weights, const std::string& name) {
 }
 
 // All that the names alone tell.
-RecurrentModule read_names(const RecurrentWeights& weights, bool& has_projection) {
+RecurrentModule read_names(const NamedTensors& parameters, bool& has_projection) {
   RecurrentModule module{.is_cell = true};
-  for (const auto& [name, tensor] : weights.parameters) {
+  for (const auto& [name, tensor] : parameters) {
     const ParameterName parsed = parse_name(name).value_or(ParameterName{});
     // With more layers than parameters, one of the earlier layers is reported as missing.
     module.num_layers = std::clamp<int64_t>(int64_t{parsed.layer.value_or(0)} + 1,
-                                            module.num_layers, std::ssize(weights.parameters));
+                                            module.num_layers, std::ssize(parameters));
     module.is_cell &= !parsed.layer;
     module.bidirectional |= parsed.is_reverse && parsed.layer;
     module.bias |= parsed.stem.starts_with("bias");
@@ -102,23 +102,41 @@ NamedTensors parameters_of(const RecurrentModule& module, const std::string& pre
 
 }  // namespace
 
+NamedTensors RecurrentWeights::joined() const {
+  NamedTensors tensors;
+  for (const auto& [name, pieces] : parameters)
+    tensors.emplace_back(name, join_pieces(prefix + name, pieces));
+  return tensors;
+}
+
 std::vector<RecurrentWeights> find_recurrent_weights(const NamedTensors& tensors) {
   std::vector<RecurrentWeights> found;
   std::unordered_map<std::string, size_t> positions;
-  for (const auto& [name, tensor] : tensors) {
-    const std::optional<ParameterName> parsed = parse_name(name);
-    if (!parsed) continue;
-    const auto [place, is_new] =
-        positions.emplace(name.substr(0, parsed->prefix_length), found.size());
-    if (is_new) found.push_back({place->first, {}});
-    found[place->second].parameters.emplace_back(name.substr(parsed->prefix_length), tensor);
+  const auto is_parameter = [](std::string_view name) { return parse_name(name).has_value(); };
+  // A stray tensor that is named after a parameter joins a module, but does not make one.
+  for (const bool takes_known : {true, false}) {
+    for (const auto& [name, tensor] : tensors) {
+      const std::optional<PieceName> split = split_piece_name(name, is_parameter);
+      if (!split || split->is_known() != takes_known) continue;
+      const size_t length = parse_name(split->parameter).value_or(ParameterName{}).prefix_length;
+      const std::string prefix = split->parameter.substr(0, length);
+      if (takes_known && positions.emplace(prefix, found.size()).second)
+        found.push_back({prefix, {}});
+      auto place = positions.find(prefix);
+      // Weight drop keeps its pieces outside the module that it wraps.
+      if (place == positions.end()) place = positions.find(prefix + "module.");
+      if (place == positions.end()) continue;
+      found[place->second].parameters[split->parameter.substr(length)].push_back(
+          {name, split->suffix, tensor});
+    }
   }
   return found;
 }
 
 RecurrentModule recognise(const RecurrentWeights& weights) {
+  NamedTensors given = weights.joined();
   bool has_projection = false;
-  RecurrentModule module = read_names(weights, has_projection);
+  RecurrentModule module = read_names(given, has_projection);
   const std::string suffix = suffix_of(module);
   module.input_size = matrix(weights, "weight_ih" + suffix).size(1).value();
   const Tensor recurrent = matrix(weights, "weight_hh" + suffix);
@@ -137,7 +155,6 @@ RecurrentModule recognise(const RecurrentWeights& weights) {
   }
   module.cell = static_cast<Cell>(gates - kGates.begin());
 
-  NamedTensors given = weights.parameters;
   for (auto& [name, tensor] : given) name.insert(0, weights.prefix);
   try {
     match_state(parameters_of(module, weights.prefix), given, true);

@@ -2,17 +2,22 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
 #include "revenant/tensor/tensor.h"
+#include "revenant/weights/parameter_pieces.h"
 
 namespace revenant::cli {
 
 // The parameters that share a prefix.
 struct RecurrentWeights {
   std::string prefix;
-  NamedTensors parameters;  // Without the prefix.
+  std::map<std::string, std::vector<Piece>> parameters;  // By name, without the prefix.
+
+  // Each parameter, joined from its pieces.
+  NamedTensors joined() const;
 };
 
 struct RecurrentModule {

@@ -27,5 +27,6 @@ revenant_library(
         ":nn",
         "//weights",
         "//weights:file_io",
+        "//weights:parameter_pieces",
     ],
 )

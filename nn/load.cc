@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "revenant/weights/file_io.h"
+#include "revenant/weights/parameter_pieces.h"
 
 namespace revenant::nn {
 namespace {
@@ -44,6 +45,10 @@ class Matcher {
       const auto [found, is_new] = by_plain_name_.emplace(without_wrappers(name), name);
       if (!is_new) found->second.clear();  // Only exact names can tell these apart.
     }
+    for (const auto& [name, tensor] : module.named_parameters()) {
+      parameters_.insert(name);
+      longest_parameter_ = std::max(longest_parameter_, name.size());
+    }
   }
 
   bool wants(const std::string& name) const { return wanted_.contains(name); }
@@ -51,14 +56,34 @@ class Matcher {
   std::string translate(std::string_view rest) const {
     std::string name =
         rename_ ? rename_(std::string(without_leading_wrappers(rest))) : std::string(rest);
+    return match(name);
+  }
+
+  // The module's tensor that a translated name is, or the parameter that it is a piece of.
+  std::optional<PieceName> owner_of(const std::string& translated) const {
+    if (wants(translated)) return PieceName{translated, ""};
+    std::optional<PieceName> split = split_piece_name(translated, [&](std::string_view name) {
+      return name.size() <= longest_parameter_ + kRoomForWrappers &&
+             parameters_.contains(match(std::string(name)));
+    });
+    if (split) split->parameter = match(split->parameter);
+    return split;
+  }
+
+ private:
+  // Bounds the work that a very long name causes.
+  static constexpr size_t kRoomForWrappers = 100;
+
+  std::string match(const std::string& name) const {
     if (wants(name)) return name;
     const auto found = by_plain_name_.find(without_wrappers(name));
     if (found != by_plain_name_.end() && !found->second.empty()) return found->second;
     return std::string(without_leading_wrappers(name));
   }
 
- private:
   const std::function<std::string(const std::string&)>& rename_;
+  std::unordered_set<std::string> parameters_;
+  size_t longest_parameter_ = 0;
   std::unordered_set<std::string> wanted_;
   std::unordered_map<std::string, std::string> by_plain_name_;
 };
@@ -77,10 +102,10 @@ std::vector<std::string> best_prefixes(const TensorFile& file, const Matcher& ma
   for (const std::string& name : names_in(file)) {
     for (size_t start = 0; start < name.size();
          start = std::min(name.find('.', start), name.size()) + 1) {
-      std::string translated = matcher.translate(std::string_view(name).substr(start));
-      if (!matcher.wants(translated)) continue;
+      auto owner = matcher.owner_of(matcher.translate(std::string_view(name).substr(start)));
+      if (!owner || !owner->is_known()) continue;
       auto& found = matches[name.substr(0, start)];
-      found.insert(std::move(translated));
+      found.insert(std::move(owner->parameter));
       best = std::max(best, found.size());
     }
   }
@@ -116,36 +141,66 @@ std::string choose_prefix(const TensorFile& file, const Matcher& matcher,
          fitting.empty() ? "" : text(" These fit the module: ", quote_all(fitting), "."));
 }
 
+// `prefix` less the "module." at its end. A wrapper such as weight drop keeps its pieces out there.
+std::string_view outside_wrapper(std::string_view prefix) {
+  constexpr std::string_view kWrapper = "module.";
+  if (prefix.ends_with(kWrapper)) prefix.remove_suffix(kWrapper.size());
+  return prefix;
+}
+
 struct Selection {
-  NamedTensors wanted;
+  std::map<std::string, std::vector<Piece>> wanted;  // By the module's names.
   NamedTensors unexpected;  // Only their names matter, so they are never read.
 };
 
 Selection select_tensors(const TensorFile& file, const Matcher& matcher,
                          const std::string& prefix) {
-  const auto translate = [&](const std::string& name) {
-    return name.starts_with(prefix)
-               ? matcher.translate(std::string_view(name).substr(prefix.size()))
-               : "";
-  };
   Selection selection;
   std::unordered_map<std::string, std::string_view> sources;
-  for (const auto& [name, fake] : file.tensors()) {
-    const std::string translated = translate(name);
-    if (translated.empty()) continue;
+  // Gives whether the module needs the tensor.
+  const auto select = [&](const std::string& name, const Tensor& fake) {
+    const bool is_inside = name.starts_with(prefix);
+    const std::string_view start = is_inside ? prefix : outside_wrapper(prefix);
+    if (!name.starts_with(start)) return false;
+    const std::string translated = matcher.translate(std::string_view(name).substr(start.size()));
+    const std::optional<PieceName> owner = matcher.owner_of(translated);
+    if (translated.empty() || (!is_inside && (!owner || owner->suffix.empty()))) return false;
     const auto [first, is_new] = sources.emplace(translated, name);
     if (!is_new)
       refuse(quote(first->second), " and ", quote(name), " both stand for ", quote(translated));
-    (matcher.wants(translated) ? selection.wanted : selection.unexpected)
-        .emplace_back(translated, fake);
-  }
+    if (owner) {
+      selection.wanted[owner->parameter].push_back({name, owner->suffix, fake});
+    } else {
+      selection.unexpected.emplace_back(translated, fake);
+    }
+    return owner.has_value();
+  };
+  for (const auto& [name, fake] : file.tensors()) select(name, fake);
   for (const auto& [name, reason] : file.unusable()) {
-    const std::string translated = translate(name);
-    if (matcher.wants(translated)) fail(ErrorKind::kUnsupported, quote(name), " ", reason);
-    if (!translated.empty())
-      selection.unexpected.emplace_back(translated, Tensor(Storage::fake(0), kFloat32, {0}));
+    if (select(name, Tensor(Storage::fake(0), kFloat32, {0})))
+      fail(ErrorKind::kUnsupported, quote(name), " ", reason);
   }
+  // On fakes this only checks, so nothing is read from a file that will be refused.
+  for (const auto& [name, pieces] : selection.wanted) join_pieces(name, pieces);
   return selection;
+}
+
+// Whole tensors are read together, to keep what they share. Pieces are read for one parameter at a
+// time, so that they are never all in memory beside the results.
+NamedTensors read_wanted(const TensorFile& file, const Selection& selection) {
+  NamedTensors whole;
+  NamedTensors state;
+  for (auto [name, pieces] : selection.wanted) {
+    if (pieces.size() == 1) {
+      whole.emplace_back(name, pieces[0].tensor);
+      continue;
+    }
+    for (Piece& piece : pieces)
+      piece.tensor = file.read(NamedTensors{{piece.stored_name, piece.tensor}})[0].second;
+    state.emplace_back(name, join_pieces(name, pieces));
+  }
+  for (auto& entry : file.read(whole)) state.push_back(std::move(entry));
+  return state;
 }
 
 }  // namespace
@@ -160,7 +215,7 @@ LoadReport load(Module& module, const TensorFile& file, const LoadWeightsOptions
   const Selection selection = in_file(file.path(), [&] {
     return select_tensors(file, matcher, choose_prefix(file, matcher, options.prefix));
   });
-  NamedTensors state = file.read(selection.wanted);
+  NamedTensors state = read_wanted(file, selection);
   state.insert(state.end(), selection.unexpected.begin(), selection.unexpected.end());
   return in_file(file.path(),
                  [&] { return module.load_state_dict(state, {.strict = options.strict}); });

@@ -22,7 +22,8 @@ struct LoadWeightsOptions {
 };
 
 // Loads a tensor file into `module`, as load_state_dict does, reading only what the module needs.
-// Fake parameters keep the memory that the file was read into.
+// Fake parameters keep the memory that the file was read into. A parameter that was pruned or
+// weight-normed is computed; any other tensor that extends its name is refused, even if not strict.
 LoadReport load(Module& module, const std::filesystem::path& path,
                 const LoadWeightsOptions& options = {});
 LoadReport load(Module& module, const TensorFile& file, const LoadWeightsOptions& options = {});

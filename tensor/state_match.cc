@@ -5,6 +5,7 @@
 #include <set>
 
 #include "revenant/tensor/dispatch.h"
+#include "revenant/tensor/functions/creation.h"
 #include "revenant/tensor/tensor_access.h"
 #include "revenant/tensor/text.h"
 
@@ -26,6 +27,11 @@ bool same_values(const Tensor& a, const Tensor& b, DType dtype) {
   const Tensor right = b.to(kCpu).to(dtype).contiguous();
   return std::memcmp(left.data_ptr(), right.data_ptr(),
                      static_cast<size_t>(left.nbytes().value())) == 0;
+}
+
+// Batch norm's counter, which only training reads, and which many checkpoints lack.
+bool is_batch_counter(std::string_view name) {
+  return name.substr(name.rfind('.') + 1) == "num_batches_tracked";
 }
 
 [[noreturn]] void report(const StateMatch& match, bool strict, std::vector<std::string> problems) {
@@ -82,7 +88,13 @@ StateMatch match_state(const NamedTensors& expected, const NamedTensors& given, 
   for (const auto& [name, tensor] : expected) {
     const auto found = offered.find(sameness_key(tensor));
     match.values.push_back(found == offered.end() ? Tensor() : found->second->second);
-    if (found == offered.end() && !may_lack.contains(name)) match.missing.push_back(name);
+    if (found != offered.end() || may_lack.contains(name)) continue;
+    if (!is_batch_counter(name)) {
+      match.missing.push_back(name);
+    } else if (tensor.is_fake()) {
+      const RealMode real;
+      match.values.back() = zeros(tensor.sizes(), tensor.dtype());
+    }
   }
   if (!problems.empty() || (strict && !(match.missing.empty() && match.unexpected.empty()))) {
     report(match, strict, std::move(problems));

@@ -114,6 +114,13 @@ revenant_library(
     ],
 )
 
+revenant_library(
+    name = "parameter_pieces",
+    srcs = ["parameter_pieces.cc"],
+    hdrs = ["parameter_pieces.h"],
+    deps = ["//tensor"],
+)
+
 # Reads and writes every kind of tensor file.
 revenant_library(
     name = "weights",

@@ -64,6 +64,44 @@ TEST_F(Command, ExportsAHalfPrecisionCellAsAFloat32Layer) {
   expect_file("out.npz", {{"output", next}, {"h_n", next}});
 }
 
+TEST_F(Command, ExportComputesPrunedAndWeightNormedParameters) {
+  nn::GRU gru(2, 3, {.bidirectional = true});
+  const Tensor mask = remainder(counting({9}), 2);
+  NamedTensors stored;
+  for (const auto& [name, tensor] : gru.state_dict()) {
+    if (name.starts_with("bias")) {
+      stored.insert(stored.end(),
+                    {{"gru." + name + "_orig", tensor.clone()}, {"gru." + name + "_mask", mask}});
+      tensor.copy_(tensor * mask);
+    } else if (name.starts_with("weight_ih")) {
+      stored.insert(stored.end(), {{"gru." + name + "_g", norm(tensor, {1}, true)},
+                                   {"gru." + name + "_v", tensor * 3}});
+    } else {
+      stored.insert(stored.end(), {{"gru.parametrizations." + name + ".original0", norm(tensor)},
+                                   {"gru.parametrizations." + name + ".original1", tensor * 3}});
+    }
+  }
+  write("weights.npz", stored);
+  EXPECT_THAT(done("inspect @weights.npz").out, says("GRU(2, 3, bidirectional=True)"));
+  EXPECT_THAT(done("export @weights.npz @m.rvn").err, Not(says("left out")));
+  const Tensor x = randn({4, 1, 2});
+  write("in.npz", {{"input", x}, {"h0", zeros({2, 1, 3})}});
+  done("run @m.rvn --inputs @in.npz --outputs @out.npz");
+  expect_file("out.npz", {{"output", gru(x).output}, {"h_n", gru(x).h_n}});
+}
+
+TEST_F(Command, ExportRefusesOtherTensorsThatExtendAParametersName) {
+  const nn::GRU gru(2, 3, {.bias = false});
+  for (const std::string name :
+       {"rnn.module.weight_hh_l0_raw", "rnn.weight_hh_l0_raw", "rnn.module.weight_hh_l0_u",
+        "rnn.module.bias_ih_l0_orig", "rnn.module.parametrizations.bias_hh_l0.original"}) {
+    write("weights.npz", under("rnn.module.", gru, {{name, ones({9})}}));
+    EXPECT_THAT(refused("export @weights.npz @m.rvn"), says("weights.npz", quote(name)));
+  }
+  write("weights.npz", under("rnn.", gru, {{"optimizer.weight_hh_l0.exp_avg", ones({9, 3})}}));
+  EXPECT_THAT(done("export @weights.npz @m.rvn").err, says("left out", "exp_avg"));
+}
+
 TEST_F(Command, ExportSaysWhyItCannot) {
   const NamedTensors gru = under("encoder.", nn::GRU(2, 3, {.num_layers = 2}));
   write("two.npz", under("decoder.", nn::LSTM(2, 3), gru));

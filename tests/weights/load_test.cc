@@ -124,5 +124,112 @@ TEST_F(Load, NeedsOnlyItsOwnTensorsToBeUsable) {
       says("'sparse' is sparse"));
 }
 
+// Loads the one parameter "layer.weight" from `pieces`, inside a training checkpoint.
+std::string weight_from(const Shape& sizes, NamedTensors pieces, bool strict = true) {
+  nn::Module model;
+  const Tensor& weight = model.add("layer", nn::Module()).add_parameter("weight", zeros(sizes));
+  for (auto& [name, tensor] : pieces) name.insert(0, "state_dict.layer._orig_mod.");
+  pieces.emplace_back("optimizer.layer.weight.exp_avg", ones(sizes));
+  const Scratch scratch;
+  save_tensors(pieces, scratch / "w.safetensors");
+  const std::string error =
+      error_of([&] { nn::load(model, scratch / "w.safetensors", {.strict = strict}); });
+  return error == "(no error)" ? text(weight.to_vector<float>()) : error;
+}
+
+Tensor matrix(const std::vector<float>& values) { return tensor(values, Shape{2, 2}); }
+
+TEST(LoadPieces, APrunedParameterIsMasked) {
+  for (const DType dtype : {kFloat16, kBool}) {
+    EXPECT_EQ(weight_from({2, 2}, {{"weight_orig", matrix({1, 2, 3, 4}).to(kFloat16)},
+                                   {"weight_mask", matrix({1, 0, 0, 1}).to(dtype)}}),
+              "[1, 0, 0, 4]");
+  }
+}
+
+TEST(LoadPieces, WeightNormFindsItsAxisFromTheMagnitude) {
+  for (const auto& [g, v] :
+       {std::pair{"weight_g", "weight_v"},
+        {"parametrizations.weight.original0", "parametrizations.weight.original1"}}) {
+    const Tensor magnitude = tensor({10.F, 20.F});
+    EXPECT_EQ(weight_from({2, 2}, {{g, reshape(magnitude, {2, 1})}, {v, matrix({3, 4, 0, -2})}}),
+              "[6, 8, 0, -20]");
+    EXPECT_EQ(weight_from({2, 2}, {{g, reshape(magnitude, {1, 2})}, {v, matrix({3, 0, 4, -2})}}),
+              "[6, 0, 8, -20]");
+    EXPECT_EQ(weight_from({2, 2}, {{g, full({}, 10)}, {v, matrix({1, 2, 2, 4})}}), "[2, 4, 4, 8]");
+    EXPECT_EQ(weight_from({2}, {{g, magnitude}, {v, tensor({4.F, -2.F})}}), "[10, -20]");
+    EXPECT_THAT(weight_from({2, 2}, {{g, magnitude}, {v, ones({2, 2})}}), says(g, "is [2], but"));
+    EXPECT_THAT(weight_from({2, 2}, {{g, ones({2, 2})}, {v, ones({2, 2})}}), says(g, "one axis"));
+  }
+}
+
+TEST(LoadPieces, APieceMayItselfBePruned) {
+  EXPECT_EQ(weight_from({2, 2}, {{"weight_g", full({}, 10)},
+                                 {"weight_v_orig", matrix({3, 9, 9, 4})},
+                                 {"weight_v_mask", matrix({1, 0, 0, 1})}}),
+            "[6, 0, 0, 8]");
+}
+
+TEST(LoadPieces, OtherPiecesAreRefusedByNameEvenIfNotStrict) {
+  for (const std::vector<std::string>& names : std::vector<std::vector<std::string>>{
+           {"weight", "weight_raw"},
+           {"weight", "weight.scale"},
+           {"weight", "weight_mask"},
+           {"weight", "weight_orig", "weight_mask"},
+           {"weight_orig"},
+           {"weight_orig", "weight_v", "weight_u"},
+           {"weight_orig", "weight_mask", "weight_u"},
+           {"parametrizations.weight.original"},
+           {"parametrizations.weight.original", "parametrizations.weight.0._u"},
+           {"parametrizations.weight.original0", "parametrizations.weight.original1",
+            "parametrizations.weight.original2"}}) {
+    NamedTensors pieces;
+    for (const std::string& name : names) pieces.emplace_back(name, ones({2}));
+    EXPECT_THAT(weight_from({2}, pieces, false), says("w.safetensors", names.back() + "'"));
+  }
+  EXPECT_THAT(weight_from({2}, {{"weight_orig", ones({2})}, {"weight_mask", ones({1})}}),
+              says("weight_mask", "is [1], but must be [2]"));
+}
+
+TEST_F(Load, RefusesAPieceThatLiesOutsideAWrapper) {
+  const NamedTensors tensors =
+      under("m.module.", Net()) + NamedTensors{{"m.gru.weight_hh_l0_raw", ones({9, 3})}};
+  EXPECT_THAT(error_of([&] { load(tensors); }), says("'m.gru.weight_hh_l0_raw'"));
+}
+
+TEST_F(Load, OtherLayersAndDirectionsAreNotPieces) {
+  nn::GRU two_layers(2, 3, {.num_layers = 2});
+  const nn::GRU larger(2, 3, {.num_layers = 11});
+  save_tensors(larger.state_dict() + NamedTensors{{"weight_ih_l0_reverse", ones({9, 2})}},
+               scratch_ / "a.npz");
+  EXPECT_THAT(nn::load(two_layers, scratch_ / "a.npz", {.strict = false}).unexpected,
+              testing::IsSupersetOf({"weight_ih_l10", "weight_ih_l0_reverse"}));
+  EXPECT_EQ(spelled(two_layers.get_parameter("weight_ih_l1")),
+            spelled(at(larger.state_dict(), "weight_ih_l1")));
+}
+
+TEST_F(Load, AModuleThatDeclaresThePiecesGetsThemAsTheyAre) {
+  nn::Module module;
+  module.add_parameter("weight", zeros({1}));
+  module.add_buffer("weight_mask", zeros({1}));
+  const NamedTensors tensors = {{"weight", full({1}, 2)}, {"weight_mask", full({1}, 3)}};
+  save_tensors(tensors, scratch_ / "a.npz");
+  nn::load(module, scratch_ / "a.npz");
+  EXPECT_EQ(spelled(module.state_dict()), spelled(tensors));
+}
+
+TEST_F(Load, NeedsNoBatchCounter) {
+  const NamedTensors whole = nn::BatchNorm(2).state_dict();
+  save_tensors({whole.begin(), whole.end() - 1}, scratch_ / "a.npz");
+  nn::BatchNorm real(2);
+  EXPECT_THAT(nn::load(real, scratch_ / "a.npz").missing, ElementsAre());
+  std::optional<nn::BatchNorm> fake;
+  {
+    const FakeMode mode;
+    nn::load(fake.emplace(2), scratch_ / "a.npz");
+  }
+  EXPECT_EQ(spelled(fake->state_dict()), spelled(whole));
+}
+
 }  // namespace
 }  // namespace revenant::test
