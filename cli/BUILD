@@ -44,5 +44,6 @@ revenant_library(
         "//weights:json",
         "//weights:parameter_pieces",
         "//weights:safetensors",
+        "//weights:tensor_io",
     ],
 )

@@ -3,6 +3,7 @@
 
 #include "revenant/cli/commands.h"
 #include "revenant/cli/feed.h"
+#include "revenant/cli/input_file.h"
 #include "revenant/cli/model_file.h"
 #include "revenant/cli/terminal.h"
 #include "revenant/graph/interface.h"
@@ -23,11 +24,7 @@ Tensor parse_value(const std::string& value, const TensorInfo& input) {
     refuse("expected a number, a JSON list, or a tensor file that exists");
   }
   const Tensor parsed = tensor_from_json(json);
-  Tensor converted = parsed.to(input.dtype);
-  if (!is_floating_point(input.dtype) &&
-      max_abs_difference(converted.to(kFloat64), parsed.to(kFloat64)) != 0) {
-    refuse("the input is ", input.dtype, ", which cannot hold that value");
-  }
+  Tensor converted = convert_input(parsed, input.dtype);
   if (parsed.dim() > 0 || !input.sizes || std::ranges::any_of(*input.sizes, &Dim::is_symbolic))
     return converted;
   return expand(converted, *input.sizes);
@@ -40,9 +37,10 @@ Program with_fixed(const Program& program, const std::string& name, const std::s
     std::error_code ignored;
     if (!std::filesystem::exists(value, ignored))
       return program.with_fixed_input(name, parse_value(value, input));
-    const TensorFile file(value);
+    const InputsFile given(value);
+    const NamedTensors& tensors = given.file().tensors();
     return program.with_fixed_input(
-        name, file.read(file.tensors().size() == 1 ? file.tensors()[0].first : name));
+        name, given.read(tensors.size() == 1 ? tensors[0].first : name, input.dtype));
   } catch (const Error& error) {
     rethrow_in(printable(text("--fix ", name, '=', value)), error);
   }

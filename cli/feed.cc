@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "revenant/cli/input_file.h"
 #include "revenant/cli/terminal.h"
 #include "revenant/graph/interface.h"
 #include "revenant/tensor/functions.h"
@@ -16,17 +17,17 @@ namespace {
 class Given {
  public:
   explicit Given(const std::vector<std::string>& paths) : files_(paths.begin(), paths.end()) {
-    for (const TensorFile& file : files_) {
-      for (const auto& [name, tensor] : file.tensors()) add(name, file);
-      for (const auto& [name, reason] : file.unusable()) add(name, file);
+    for (const InputsFile& file : files_) {
+      for (const auto& [name, tensor] : file.file().tensors()) add(name, file);
+      for (const auto& [name, reason] : file.file().unusable()) add(name, file);
     }
   }
 
   // Undefined if no file has it.
-  Tensor take(const std::string& name) {
+  Tensor take(const std::string& name, DType dtype) {
     const auto found = left_.find(name);
     if (found == left_.end()) return {};
-    Tensor tensor = found->second->read(name);
+    Tensor tensor = found->second->read(name, dtype);
     left_.erase(found);
     return tensor;
   }
@@ -39,16 +40,16 @@ class Given {
 
   // A .npy file cannot name its tensor.
   bool is_one_bare_array() const {
-    return left_.size() == 1 && files_.size() == 1 && files_[0].format() == "NumPy array";
+    return left_.size() == 1 && files_.size() == 1 && files_[0].file().format() == "NumPy array";
   }
 
  private:
-  void add(const std::string& name, const TensorFile& file) {
+  void add(const std::string& name, const InputsFile& file) {
     if (!left_.emplace(name, &file).second) refuse("two inputs files hold ", quote(name));
   }
 
-  std::vector<TensorFile> files_;
-  std::map<std::string, const TensorFile*> left_;
+  std::vector<InputsFile> files_;
+  std::map<std::string, const InputsFile*> left_;
 };
 
 Program with_overrides(const Program& program, Given& given) {
@@ -56,7 +57,7 @@ Program with_overrides(const Program& program, Given& given) {
   for (const graph::Weight& weight : program.graph().weights) {
     if (weight.kind != graph::Weight::Kind::kDefaultInput) continue;
     for (const std::string& name : weight.names) {
-      if (Tensor value = given.take(name); value.defined())
+      if (Tensor value = given.take(name, weight.tensor.dtype()); value.defined())
         overrides.emplace_back(name, std::move(value));
     }
   }
@@ -125,7 +126,7 @@ void Feed::take_given(const FeedOptions& options) {
   std::vector<std::string> known;
   for (const TensorInfo& info : program_.states()) {
     known.push_back(info.name);
-    if (const Tensor value = given.take(info.name); value.defined())
+    if (const Tensor value = given.take(info.name, info.dtype); value.defined())
       state_.emplace_back(info.name, value.to(info.device));
   }
   const std::vector<TensorInfo> infos = program_.inputs();
@@ -133,7 +134,7 @@ void Feed::take_given(const FeedOptions& options) {
   std::string missing;
   for (size_t i = 0; i < infos.size(); ++i) {
     known.push_back(infos[i].name);
-    const Tensor value = given.take(is_unnamed ? given.left()[0] : infos[i].name);
+    const Tensor value = given.take(is_unnamed ? given.left()[0] : infos[i].name, infos[i].dtype);
     if (value.defined()) {
       inputs_[i].values = value.contiguous().to(infos[i].device);
     } else {

@@ -84,8 +84,8 @@ Tensor make_tensor(const Json& json) {
 constexpr std::string_view kRagged =
     "is not a tensor: its rows differ in length, or hold text or null in place of numbers.";
 
-void add_tensor(TensorIndex& index, const std::string& name, const Json& json) {
-  const Tensor values = make_tensor<float>(json);
+void add_tensor(TensorIndex& index, const std::string& name, const Json& json, DType reals) {
+  const Tensor values = reals == kFloat64 ? make_tensor<double>(json) : make_tensor<float>(json);
   if (!values.defined()) {
     index.add_unusable(name, std::string(kRagged));
     return;
@@ -98,13 +98,13 @@ void add_tensor(TensorIndex& index, const std::string& name, const Json& json) {
   index.add_tensor(name, index.add_storage(bytes_needed(layout), read), layout);
 }
 
-void add_below(TensorIndex& index, const std::string& prefix, const Json& json) {
+void add_below(TensorIndex& index, const std::string& prefix, const Json& json, DType reals) {
   kNameLimit.check(prefix.size());
   const auto add = [&](const std::string& key, const Json& child, bool is_tensor) {
     if (is_tensor) {
-      add_tensor(index, prefix + key, child);
+      add_tensor(index, prefix + key, child, reals);
     } else if (child.is<Json::Object>() || child.is<Json::Array>()) {
-      add_below(index, text(prefix, key, '.'), child);
+      add_below(index, text(prefix, key, '.'), child, reals);
     }
   };
   if (json.is<Json::Array>()) {
@@ -128,13 +128,13 @@ Tensor tensor_from_json(const Json& json) {
   return values;
 }
 
-TensorIndex index_json_tensors(const Json& root, const std::string& root_name) {
+TensorIndex index_json_tensors(const Json& root, const std::string& root_name, DType reals) {
   TensorIndex index;
   index.format = "JSON";
   if (is_numeric_list(root)) {
-    add_tensor(index, root_name, root);
+    add_tensor(index, root_name, root, reals);
   } else {
-    add_below(index, "", root);
+    add_below(index, "", root, reals);
   }
   if (index.tensors().empty() && index.unusable().empty()) {
     bad_format("it is JSON, but holds no tensors: expected names mapped to lists of numbers");

@@ -4,6 +4,7 @@ revenant_test(
     name = "cli_test",
     srcs = [
         "command.h",
+        "inputs_test.cc",
         "models_test.cc",
         "tensors_test.cc",
     ],
@@ -13,6 +14,7 @@ revenant_test(
     ],
     deps = [
         "//export:rvn",
+        "//export:trace",
         "//graph",
         "//nn",
         "//tests/export/rvn:example",
