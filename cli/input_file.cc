@@ -27,6 +27,12 @@ void check_each(const Tensor& given, const Tensor& converted, const Accept& acce
   }
 }
 
+// In JSON and NumPy, [1, 2] and [1.0, 2.0] differ by an accident of spelling. Elsewhere the dtype
+// was chosen, and integers in place of floats are more likely the wrong tensor.
+bool has_casual_dtypes(const TensorFile& file) {
+  return file.format() == "JSON" || file.format().starts_with("NumPy");
+}
+
 }  // namespace
 
 Tensor convert_input(const Tensor& values, DType dtype) {
@@ -64,6 +70,8 @@ Tensor InputsFile::read(const std::string& name, DType dtype) const {
     values = unrounded_json_->read({{name, at(unrounded_json_->tensors(), name)}})[0].second;
   const std::string place = text(printable(file_.path().string()), ": ", quote(name));
   try {
+    if (is_floating_point(values.dtype()) != is_floating_point(dtype) && !has_casual_dtypes(file_))
+      refuse("the model takes ", dtype, ", but this tensor is ", values.dtype());
     Tensor converted = convert_input(values, dtype);
     if (values.dtype() != dtype && !(is_json_float && is_floating_point(dtype)))
       note(text(place, " is ", values.dtype(), ", and was converted to ", dtype));

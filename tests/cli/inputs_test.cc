@@ -58,6 +58,14 @@ TEST_F(Inputs, AreRefusedIfANumberWouldChange) {
   }
 }
 
+TEST_F(Inputs, OnlyJsonAndNumpyMayMixUpIntegersAndFloats) {
+  write("in.safetensors", {{"x", tensor<int64_t>({1, 2})}});
+  expect_read_as("in.safetensors", tensor<int32_t>({1, 2}));
+  model_takes(kFloat32);
+  EXPECT_THAT(refused("run @m.rvn --outputs @out.npz --inputs @in.safetensors"),
+              says("in.safetensors", "'x'", "float32", "int64"));
+}
+
 TEST_F(Inputs, JsonNumbersAreRoundedOnlyToTheModelsDtype) {
   files.write("in.json", R"({"x": [0.1, 16777217]})");
   EXPECT_EQ(expect_read_as("in.json", tensor<double>({0.1, 16777217})), "");
