@@ -16,7 +16,7 @@ revenant::Program {function}();
 """
 
 # The assembler includes the bytes, which takes no time however many they are. They are writable,
-# like those of a mapped file, because a program hands out views of its weights.
+# because a program hands out views of its weights.
 _SOURCE = """\
 #include "{header}"
 
@@ -44,8 +44,6 @@ def _sources_impl(ctx):
         outputs = [ctx.outputs.model],
         mnemonic = "RevenantModel",
         progress_message = "Embedding %{input}",
-        # External data may not be a link that leaves the model's folder, as a sandbox's files are.
-        execution_requirements = {"no-sandbox": "1"} if ctx.files.external_data else {},
     )
     names = {
         "function": ctx.attr.function,
