@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "absl/functional/function_ref.h"
 #include "revenant/tensor/ops/checks.h"
 #include "revenant/tensor/ops/common_axes.h"
 #include "revenant/tensor/symbolic/guards.h"
@@ -107,18 +108,17 @@ AxisRules conv_channel_axes(Operands in, int64_t groups, bool transposed) {
 }
 
 // Adds the rule of one spatial axis of a convolution or a pool, if its padding is known.
-void add_sliding_axis(AxisRules& rules, const Window& window, size_t axis, const Dim& kernel,
-                      Operands in, const Metas& out) {
+// `pad_before` gives that from the sizes of the input and the output.
+void add_sliding_axis(AxisRules& rules, const Window& window, size_t axis, int64_t kernel,
+                      absl::FunctionRef<int64_t(int64_t, int64_t)> pad_before, Operands in,
+                      const Metas& out) {
   const Dim& size = in[0].sizes[axis + 2];
   const bool follows_size = window.padding != Window::Padding::kExplicit && window.stride(axis) > 1;
-  if (kernel.is_symbolic() || (follows_size && size.is_symbolic())) return;
+  if (follows_size && size.is_symbolic()) return;
   const int64_t before =
-      follows_size
-          ? window.pad_before(axis, size.value(), out[0].sizes[axis + 2].value(), kernel.value())
-          : window.pad_before(axis, 1, 1, kernel.value());
+      follows_size ? pad_before(size.value(), out[0].sizes[axis + 2].value()) : pad_before(1, 1);
   rules.push_back(independent_axis(axis + 2, axis + 2));
-  set_window(rules.back(), {-before, window.stride(axis), kernel.value(), window.dilation(axis)},
-             in, out);
+  set_window(rules.back(), {-before, window.stride(axis), kernel, window.dilation(axis)}, in, out);
 }
 
 }  // namespace
@@ -151,8 +151,14 @@ Metas Conv::infer(Operands in) const {
 
 AxisRules Conv::axes(Operands in, const Metas& out) const {
   AxisRules rules = conv_channel_axes(in, groups, false);
-  for (size_t axis = 0; axis + 2 < in[0].sizes.size(); ++axis)
-    add_sliding_axis(rules, window, axis, in[1].sizes[axis + 2], in, out);
+  for (size_t axis = 0; axis + 2 < in[0].sizes.size(); ++axis) {
+    if (in[1].sizes[axis + 2].is_symbolic()) continue;
+    const int64_t kernel = in[1].sizes[axis + 2].value();
+    const auto before = [&](int64_t from, int64_t to) {
+      return window.pad_before(axis, from, to, kernel);
+    };
+    add_sliding_axis(rules, window, axis, kernel, before, in, out);
+  }
   return rules;
 }
 
@@ -252,7 +258,8 @@ AxisRules Pool::axes(Operands in, const Metas& out) const {
     if (kernel.empty()) {
       rules.push_back({AxisRule::Kind::kMixed, {{0, axis + 2}}, {{0, axis + 2}}});
     } else {
-      add_sliding_axis(rules, window, axis, kernel[axis], in, out);
+      const auto before = [&](int64_t from, int64_t to) { return pad_before(axis, from, to); };
+      add_sliding_axis(rules, window, axis, kernel[axis], before, in, out);
     }
   }
   return rules;
