@@ -85,6 +85,8 @@ def window(rng: random.Random) -> Node:
     attributes: dict[str, Any] = {"kernel_shape": kernel, "strides": strides}
     if rng.random() < 0.3:
         attributes["auto_pad"] = rng.choice(["SAME_UPPER", "SAME_LOWER", "VALID"])
+        if "Pool" in op_type:  # A stride past the kernel makes SAME padding negative.
+            attributes["strides"] = [rng.randint(1, 6) for _ in range(axes)]
     else:
         attributes["pads"] = [rng.randint(0, 1) for _ in range(2 * axes)]
         attributes["dilations"] = [rng.randint(1, 2) for _ in range(axes)]

@@ -2,7 +2,10 @@
 #include "revenant/export/onnx/onnx.h"
 #include "revenant/runtime/session.h"
 #include "revenant/tests/support/checks.h"
-#include "tests/embedding/ramp.h"
+
+namespace models {
+revenant::Program ramp();  // Made by revenant_model.
+}
 
 namespace revenant::test {
 namespace {
