@@ -1,6 +1,10 @@
-# For builds with --noenable_bzlmod. tools/bazel supplies the repositories that MODULE.bazel names.
+# For builds of the libraries with --noenable_bzlmod. The tests' dependencies are only in MODULE.bazel,
+# though tools/bazel supplies them here too.
 workspace(name = "revenant")
 
-load("//bazel:cuda.bzl", "cuda_toolkit")
+load("//bazel:dependencies.bzl", "revenant_dependencies")
+load("//bazel:libsndfile.bzl", "system_libsndfile")
 
-cuda_toolkit(name = "revenant_cuda")
+revenant_dependencies()
+
+system_libsndfile(name = "libsndfile")

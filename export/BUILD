@@ -35,11 +35,11 @@ revenant_library(
     deps = [
         "//graph",
         "//tensor",
+        "//weights:crc32c",
         "//weights:file_io",
         "//weights:identify",
         "//weights:json",
         "//weights:safetensors",
         "//weights:tensor_io",
-        "@abseil-cpp//absl/crc:crc32c",
     ],
 )

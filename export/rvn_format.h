@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
-#include "absl/crc/crc32c.h"
 #include "revenant/graph/graph.h"
+#include "revenant/weights/crc32c.h"
 #include "revenant/weights/json.h"
 
 namespace revenant::rvn {
@@ -32,10 +32,9 @@ inline constexpr std::array<std::string_view, 3> kRelations = {"==", "!=", ">="}
 inline std::string entry_name(size_t storage) { return "storage." + std::to_string(storage); }
 
 // A CRC32C as eight hexadecimal digits.
-inline std::string checksum_text(absl::crc32c_t crc) {
+inline std::string checksum_text(uint32_t crc) {
   std::string digits(8, '0');
-  auto rest = static_cast<uint32_t>(crc);
-  for (size_t i = digits.size(); i-- > 0; rest /= 16) digits[i] = "0123456789abcdef"[rest % 16];
+  for (size_t i = digits.size(); i-- > 0; crc /= 16) digits[i] = "0123456789abcdef"[crc % 16];
   return digits;
 }
 

@@ -12,7 +12,7 @@ namespace revenant {
 namespace {
 
 void check_checksum(std::string_view bytes, const std::string& expected, std::string_view what) {
-  const std::string actual = rvn::checksum_text(absl::ComputeCrc32c(bytes));
+  const std::string actual = rvn::checksum_text(crc32c(bytes));
   if (actual == expected) return;
   bad_format("the file is damaged: the checksum of ", what, " is ", actual, ", not ",
              printable(expected), ". Copy or export it again.");

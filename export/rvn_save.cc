@@ -33,10 +33,9 @@ Json describe_view(const StorageLayout::Place& place) {
 
 Json describe_storage(const StorageLayout::Stored& storage) {
   if (!storage.has_values) return Json::Array{storage.nbytes, Json()};
-  absl::crc32c_t crc{0};
-  rvn::for_each_piece(storage, [&](std::span<const std::byte> piece) {
-    crc = absl::ExtendCrc32c(crc, rvn::as_chars(piece));
-  });
+  uint32_t crc = 0;
+  rvn::for_each_piece(
+      storage, [&](std::span<const std::byte> piece) { crc = crc32c(rvn::as_chars(piece), crc); });
   return Json::Array{storage.nbytes, rvn::checksum_text(crc)};
 }
 
@@ -48,7 +47,7 @@ safetensors::Header header_for(const graph::Graph& graph, const StorageLayout& l
   safetensors::Header header;
   header.metadata = {{rvn::kVersionKey, text(rvn::kVersion)},
                      {rvn::kGraphKey, graph_text},
-                     {rvn::kChecksumKey, rvn::checksum_text(absl::ComputeCrc32c(graph_text))}};
+                     {rvn::kChecksumKey, rvn::checksum_text(crc32c(graph_text))}};
   uint64_t end = 0;
   for (size_t number = 0; number < layout.storages.size(); ++number) {
     const StorageLayout::Stored& storage = layout.storages[number];

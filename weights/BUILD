@@ -17,6 +17,12 @@ revenant_library(
 )
 
 revenant_library(
+    name = "crc32c",
+    srcs = ["crc32c.cc"],
+    hdrs = ["crc32c.h"],
+)
+
+revenant_library(
     name = "json",
     srcs = ["json.cc"],
     hdrs = ["json.h"],
@@ -56,17 +62,19 @@ revenant_library(
 revenant_library(
     name = "zip",
     srcs = [
+        "zip_directory.cc",
         "zip_read.cc",
         "zip_write.cc",
     ],
     hdrs = [
         "zip.h",
-        "zip_source.h",
+        "zip_directory.h",
+        "zip_format.h",
     ],
     deps = [
         ":file_io",
         ":tensor_io",
-        "@libzip",
+        "@zlib",
     ],
 )
 

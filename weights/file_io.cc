@@ -187,12 +187,14 @@ void AtomicFile::commit() {
   sync_folder(folder);
 }
 
-std::string extension_of(const fs::path& path) {
-  std::string extension = path.extension().string();
-  for (char& letter : extension) {
+std::string lower_case(std::string_view word) {
+  std::string lower(word);
+  for (char& letter : lower) {
     if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
   }
-  return extension;
+  return lower;
 }
+
+std::string extension_of(const fs::path& path) { return lower_case(path.extension().string()); }
 
 }  // namespace revenant

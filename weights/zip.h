@@ -1,4 +1,4 @@
-// Zip archives, through libzip. Internal.
+// Zip archives, as PyTorch and numpy write them: members are stored or deflated. Internal.
 #pragma once
 
 #include <cstdint>

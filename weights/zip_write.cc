@@ -1,110 +1,128 @@
+#include <zlib.h>
+
 #include <algorithm>
-#include <deque>
-#include <tuple>
+#include <unordered_set>
 
 #include "revenant/weights/zip.h"
-#include "revenant/weights/zip_source.h"
+#include "revenant/weights/zip_format.h"
 
 namespace revenant::zip {
 namespace {
 
-// An archive that does not exist yet.
-class Destination : public Source {
- public:
-  Destination(AtomicFile& file, std::exception_ptr& failure) : Source(failure), file_(file) {}
+constexpr uint64_t kMost16Bit = 0xFFFF;
+// The versions of the format that a reader needs, times ten.
+constexpr uint64_t kPlainVersion = 20;
+constexpr uint64_t kZip64Version = 45;
+constexpr uint64_t kMadeOnUnix = 3 << 8 | kZip64Version;
 
- private:
-  int64_t serve(zip_source_cmd_t command, void* data, uint64_t length) override {
-    switch (command) {
-      case ZIP_SOURCE_SUPPORTS:
-        return ZIP_SOURCE_SUPPORTS_WRITABLE;
-      case ZIP_SOURCE_STAT:
-        return report_size(data, 0);
-      case ZIP_SOURCE_SEEK_WRITE:
-        return seek(offset_, file_.size(), data, length);
-      case ZIP_SOURCE_TELL_WRITE:
-        return static_cast<int64_t>(offset_);
-      case ZIP_SOURCE_WRITE:
-        file_.write_at(offset_, {static_cast<const std::byte*>(data), length});
-        offset_ += length;
-        return static_cast<int64_t>(length);
-      default:
-        return 0;
+// A little-endian integer.
+std::string number(uint64_t value, size_t width) {
+  std::string bytes;
+  for (size_t i = 0; i < width; ++i) bytes += static_cast<char>(value >> 8 * i);
+  return bytes;
+}
+
+std::string narrowed(uint64_t value) { return number(std::min(value, kSeeZip64), 4); }
+
+// The extra field that holds those of `values` that do not fit in 32 bits, or "".
+std::string zip64_extra(std::initializer_list<uint64_t> values) {
+  std::string wide;
+  for (const uint64_t value : values) {
+    if (value >= kSeeZip64) wide += number(value, 8);
+  }
+  return wide.empty() ? "" : text(number(kZip64Extra, 2), number(wide.size(), 2), wide);
+}
+
+// The fields that a local header and a directory entry have in common.
+std::string common_fields(const NewMember& member, uint64_t crc, const std::string& extra) {
+  constexpr uint64_t kMidnight = 0;
+  constexpr uint64_t kFirstOfJanuary1980 = 1 << 5 | 1;
+  return text(number(extra.empty() ? kPlainVersion : kZip64Version, 2), number(kUtf8Name, 2),
+              number(kStored, 2), number(kMidnight, 2), number(kFirstOfJanuary1980, 2),
+              number(crc, 4), narrowed(member.size), narrowed(member.size),
+              number(member.name.size(), 2), number(extra.size(), 2));
+}
+
+std::string local_header(const NewMember& member, uint64_t crc) {
+  const std::string extra = zip64_extra({member.size, member.size});
+  return text(kLocalHeader, common_fields(member, crc, extra), member.name, extra);
+}
+
+std::string directory_entry(const NewMember& member, uint64_t crc, uint64_t header_offset) {
+  constexpr uint64_t kRegularFileMode = uint64_t{0100644} << 16;
+  const std::string no_comment_disk_or_type(6, '\0');
+  const std::string extra = zip64_extra({member.size, member.size, header_offset});
+  return text(kDirectoryEntry, number(kMadeOnUnix, 2), common_fields(member, crc, extra),
+              no_comment_disk_or_type, number(kRegularFileMode, 4), narrowed(header_offset),
+              member.name, extra);
+}
+
+// What follows a directory of `entries` that takes `bytes` from `offset`.
+std::string end_records(uint64_t entries, uint64_t bytes, uint64_t offset) {
+  std::string records;
+  if (entries >= kMost16Bit || bytes >= kSeeZip64 || offset >= kSeeZip64) {
+    constexpr uint64_t kBytesAfterSizeField = kZip64EndBytes - 12;
+    const std::string first_disk = number(0, 4);
+    const std::string disk_count = number(1, 4);
+    records = text(kZip64End, number(kBytesAfterSizeField, 8), number(kMadeOnUnix, 2),
+                   number(kZip64Version, 2), first_disk, first_disk, number(entries, 8),
+                   number(entries, 8), number(bytes, 8), number(offset, 8));
+    records += text(kZip64Locator, first_disk, number(offset + bytes, 8), disk_count);
+  }
+  const std::string first_disk = number(0, 2);
+  const std::string count = number(std::min(entries, kMost16Bit), 2);
+  const std::string no_comment = number(0, 2);
+  return text(records, kEnd, first_disk, first_disk, count, count, narrowed(bytes),
+              narrowed(offset), no_comment);
+}
+
+// Names are marked as UTF-8, and other readers refuse the whole archive if one is not.
+bool is_valid_name(std::string name) {
+  std::erase_if(name, [](char c) { return c == '\t' || c == '\n' || c == '\r'; });
+  return printable(name) == name;
+}
+
+void check_names(const std::vector<NewMember>& members) {
+  std::unordered_set<std::string_view> seen;
+  for (const NewMember& member : members) {
+    if (member.name.size() > kMost16Bit || !is_valid_name(member.name) ||
+        !seen.insert(member.name).second) {
+      refuse("a zip archive cannot hold the name ", quote(member.name));
     }
   }
+}
 
-  AtomicFile& file_;
-  uint64_t offset_ = 0;
-};
-
-class MemberSource : public Source {
- public:
-  MemberSource(const NewMember& member, std::exception_ptr& failure)
-      : Source(failure), member_(member) {}
-
- private:
-  int64_t serve(zip_source_cmd_t command, void* data, uint64_t length) override {
-    switch (command) {
-      case ZIP_SOURCE_SUPPORTS:
-        return ZIP_SOURCE_SUPPORTS_READABLE;
-      case ZIP_SOURCE_STAT:
-        return report_size(data, member_.size);
-      case ZIP_SOURCE_OPEN:
-        next_ = member_.open();
-        return 0;
-      case ZIP_SOURCE_READ:
-        if (piece_.empty()) piece_ = next_();
-        length = std::min<uint64_t>(length, piece_.size());
-        std::ranges::copy(piece_.first(length), static_cast<std::byte*>(data));
-        piece_ = piece_.subspan(length);
-        return static_cast<int64_t>(length);
-      case ZIP_SOURCE_CLOSE:
-        next_ = nullptr;
-        piece_ = {};
-        return 0;
-      default:
-        return 0;
-    }
+// Gives the checksum.
+uint64_t write_data(AtomicFile& file, const NewMember& member) {
+  const uint64_t start = file.size();
+  const NextPiece next = member.open();
+  uLong crc = 0;
+  for (std::span<const std::byte> piece = next(); !piece.empty(); piece = next()) {
+    crc = crc32_z(crc, reinterpret_cast<const Bytef*>(piece.data()), piece.size());
+    file.write(piece);
   }
-
-  const NewMember& member_;
-  NextPiece next_;
-  std::span<const std::byte> piece_;
-};
-
-bool add_member(zip_t* archive, const std::string& name, Source& source) {
-  constexpr uint16_t kFirstOfJanuary1980 = (1 << 5) | 1;
-  zip_source_t* handle = source.create();
-  const int64_t added = zip_file_add(archive, name.c_str(), handle, ZIP_FL_ENC_UTF_8);
-  if (added < 0) {
-    zip_source_free(handle);
-    return false;
+  if (file.size() - start != member.size) {
+    refuse(quote(member.name), " should have ", member.size, " bytes, but has ",
+           file.size() - start);
   }
-  const auto position = static_cast<uint64_t>(added);
-  return zip_set_file_compression(archive, position, ZIP_CM_STORE, 0) == 0 &&
-         zip_file_set_dostime(archive, position, 0, kFirstOfJanuary1980, 0) == 0;
+  return crc;
 }
 
 }  // namespace
 
 void write(AtomicFile& file, const std::vector<NewMember>& members) {
-  std::exception_ptr failure;
-  Destination destination(file, failure);
-  std::deque<MemberSource> sources;
-  ArchiveHandle archive = open_archive(destination, ZIP_CREATE | ZIP_TRUNCATE, nullptr);
-  if (!archive) fail(ErrorKind::kIo, "cannot start a zip archive");
-  zip_set_archive_flag(archive.get(), ZIP_AFL_CREATE_OR_KEEP_FILE_FOR_EMPTY_ARCHIVE, 1);
+  check_names(members);
+  std::string directory;
   for (const NewMember& member : members) {
-    if (member.name.find('\0') != std::string::npos ||
-        !add_member(archive.get(), member.name, sources.emplace_back(member, failure))) {
-      refuse("a zip archive cannot hold the name ", quote(member.name));
-    }
+    // The header comes before the data, but holds its checksum, so it is written twice.
+    const uint64_t header_offset = file.size();
+    file.write(local_header(member, 0));
+    const uint64_t crc = write_data(file, member);
+    const std::string header = local_header(member, crc);
+    file.write_at(header_offset, std::as_bytes(std::span(header)));
+    directory += directory_entry(member, crc, header_offset);
   }
-  if (zip_close(archive.get()) != 0) {
-    rethrow_failure(failure);
-    fail(ErrorKind::kIo, "cannot write the zip archive: ", zip_strerror(archive.get()));
-  }
-  std::ignore = archive.release();  // Closing freed it.
+  file.write(directory + end_records(members.size(), directory.size(), file.size()));
 }
 
 }  // namespace revenant::zip

@@ -46,5 +46,5 @@ genrule(
     """.format(home = CUDA_HOME),
     message = "Compiling the CUDA kernels",
     target_compatible_with = NEEDS_CUDA,
-    toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],
+    toolchains = ["@rules_cc//cc:current_cc_toolchain"],
 )

@@ -7,7 +7,7 @@ cc_binary(
     deps = [
         "//:onnx",
         "//:runtime",
-        "@fftw//:fftwf",
+        "@fftw//:fftw_float",
         "@libsndfile",
     ],
 )

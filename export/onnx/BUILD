@@ -22,31 +22,30 @@ revenant_library(
         "format/activations.h",
         "format/model.h",
     ],
-    deps = [
-        "//tensor",
-        "@abseil-cpp//absl/container:flat_hash_set",
-    ],
+    deps = ["//tensor"],
 )
 
-# The only target that sees protobuf.
+# Reads and writes the bytes of a file.
 revenant_library(
     name = "file",
     srcs = [
         "format/external_data.cc",
-        "format/outline.cc",
         "format/read_model.cc",
+        "format/read_tensor.cc",
+        "format/wire.cc",
         "format/write_model.cc",
     ],
     hdrs = [
         "format/external_data.h",
+        "format/fields.h",
         "format/file.h",
-        "format/outline.h",
+        "format/read_tensor.h",
+        "format/wire.h",
     ],
     deps = [
         ":model",
         "//graph",
         "//weights:file_io",
-        "@onnx",
     ],
 )
 
@@ -58,9 +57,6 @@ revenant_library(
         ":model",
         "//graph",
         "//weights:file_io",
-        "@abseil-cpp//absl/container:flat_hash_map",
-        "@abseil-cpp//absl/container:flat_hash_set",
-        "@abseil-cpp//absl/strings",
     ],
 )
 
@@ -71,8 +67,6 @@ revenant_library(
     deps = [
         ":model",
         "//graph",
-        "@abseil-cpp//absl/container:flat_hash_map",
-        "@abseil-cpp//absl/container:flat_hash_set",
     ],
 )
 

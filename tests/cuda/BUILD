@@ -1,5 +1,6 @@
 load("@revenant_cuda//:toolkit.bzl", "NEEDS_CUDA")
 load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("@rules_shell//shell:sh_test.bzl", "sh_test")
 load("//bazel:rules.bzl", "revenant_library", "revenant_test")
 
 UNOPTIMISED = [
@@ -60,7 +61,6 @@ revenant_test(
     deps = ["//cuda:backend"],
 )
 
-# buildifier: disable=native-sh-test
 sh_test(
     name = "double_test",
     srcs = ["with_double"],

@@ -19,9 +19,7 @@ safetensors::Header header_of(std::string_view file) {
   return safetensors::read_header(InputFile(std::as_bytes(std::span(file))));
 }
 
-std::string checksum_of(std::string_view bytes) {
-  return rvn::checksum_text(absl::ComputeCrc32c(bytes));
-}
+std::string checksum_of(std::string_view bytes) { return rvn::checksum_text(crc32c(bytes)); }
 
 }  // namespace
 

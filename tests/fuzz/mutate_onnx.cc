@@ -1,4 +1,4 @@
-#include <onnx/onnx_pb.h>
+#include "onnx/onnx_pb.h"
 
 #include <cstring>
 #include <limits>

@@ -1,8 +1,8 @@
 #include "revenant/export/onnx/emit/builder.h"
 
 #include <algorithm>
+#include <unordered_set>
 
-#include "absl/container/flat_hash_set.h"
 #include "revenant/tensor/functions/creation.h"
 #include "revenant/tensor/text.h"
 
@@ -10,8 +10,8 @@ namespace revenant::onnx {
 namespace {
 
 // Drops the nodes that nothing needs, and gives the names that the others read.
-absl::flat_hash_set<std::string> prune(GraphDef& graph) {
-  absl::flat_hash_set<std::string> needed;
+std::unordered_set<std::string> prune(GraphDef& graph) {
+  std::unordered_set<std::string> needed;
   for (const ValueDef& output : graph.outputs) needed.insert(output.name);
   std::vector<NodeDef> kept;
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
@@ -106,7 +106,7 @@ std::shared_ptr<GraphDef> Builder::subgraph(const std::string& name, std::vector
   open_.push_back(graph.get());
   graph->outputs = fill();
   // Each output must be made by a node of this graph, and be listed once.
-  absl::flat_hash_set<std::string> unlisted;
+  std::unordered_set<std::string> unlisted;
   for (const NodeDef& node : graph->nodes)
     unlisted.insert(node.outputs.begin(), node.outputs.end());
   for (ValueDef& output : graph->outputs) {
@@ -117,7 +117,7 @@ std::shared_ptr<GraphDef> Builder::subgraph(const std::string& name, std::vector
 }
 
 GraphDef Builder::finish() {
-  absl::flat_hash_set<std::string> needed = prune(main_);
+  std::unordered_set<std::string> needed = prune(main_);
   for (const ValueDef& input : main_.inputs) needed.insert(input.name);
   constants_.clear();
   std::erase_if(main_.initializers, [&](const TensorDef& t) { return !needed.contains(t.name); });

@@ -7,9 +7,9 @@
 #include <string>
 #include <string_view>
 #include <tuple>
+#include <unordered_map>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "revenant/export/onnx/format/model.h"
 
 namespace revenant::onnx {
@@ -61,7 +61,7 @@ class Builder {
  private:
   GraphDef main_;
   std::vector<GraphDef*> open_;
-  absl::flat_hash_map<std::string, size_t> name_uses_;
+  std::unordered_map<std::string, size_t> name_uses_;
   std::map<std::tuple<DType, Ints, std::string_view>, std::string> constants_;
 };
 

@@ -1,9 +1,9 @@
 // The values of a graph that follow from its weights alone. Internal.
 #pragma once
 
+#include <unordered_map>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "revenant/graph/graph.h"
 
 namespace revenant::onnx {
@@ -19,8 +19,8 @@ class Constants {
   Tensor find(graph::ValueId value, int depth);
   Tensors evaluate(const graph::Node& node, int depth);
 
-  absl::flat_hash_map<graph::ValueId, const graph::Node*> producers_;
-  absl::flat_hash_map<graph::ValueId, Tensor> known_;
+  std::unordered_map<graph::ValueId, const graph::Node*> producers_;
+  std::unordered_map<graph::ValueId, Tensor> known_;
 };
 
 }  // namespace revenant::onnx

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <string>
+#include <unordered_map>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "revenant/export/onnx/emit/builder.h"
 #include "revenant/export/onnx/emit/constants.h"
 #include "revenant/export/onnx/emit/symbols.h"
@@ -51,8 +51,8 @@ class Exporter : public Builder {
   Constants constants_;
   Symbols symbols_;
   Names names_;
-  absl::flat_hash_map<graph::ValueId, const graph::Weight*> weights_;
-  absl::flat_hash_map<graph::ValueId, std::string> reserved_names_;
+  std::unordered_map<graph::ValueId, const graph::Weight*> weights_;
+  std::unordered_map<graph::ValueId, std::string> reserved_names_;
 };
 
 // What ONNX declares for a value. Sizes that only running can tell have no name.

@@ -10,7 +10,7 @@
 
 namespace revenant::onnx {
 
-// Tensors of this many bytes are large: they bypass protobuf, and may be left fake or put outside.
+// Tensors of this many bytes are large: they may be left fake, or put in a file of their own.
 inline constexpr int64_t kLargeTensorBytes = 1024;
 
 // Protobuf's limit on a message, less room for what surrounds the weights.

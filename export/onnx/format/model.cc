@@ -2,8 +2,8 @@
 
 #include <array>
 #include <string_view>
+#include <unordered_set>
 
-#include "absl/container/flat_hash_set.h"
 #include "revenant/tensor/text.h"
 
 namespace revenant::onnx {
@@ -19,7 +19,7 @@ constexpr auto kTypeNames = std::to_array<std::string_view>({
 });
 
 void add_outer_names(const GraphDef& graph, std::vector<std::string_view>& names) {
-  absl::flat_hash_set<std::string_view> known;
+  std::unordered_set<std::string_view> known;
   for (const ValueDef& input : graph.inputs) known.insert(input.name);
   for (const TensorDef& initializer : graph.initializers) known.insert(initializer.name);
   for (const NodeDef& node : graph.nodes) known.insert(node.outputs.begin(), node.outputs.end());

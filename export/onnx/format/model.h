@@ -1,4 +1,4 @@
-// An ONNX model as plain data, so that only two files need protobuf's headers. Internal.
+// An ONNX model as plain data. Internal.
 #pragma once
 
 #include <cstdint>

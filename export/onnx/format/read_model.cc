@@ -1,125 +1,67 @@
-#include <google/protobuf/arena.h>
-#include <google/protobuf/io/coded_stream.h>
-#include <onnx/onnx_pb.h>
-
 #include <algorithm>
-#include <charconv>
-#include <cstring>
 
-#include "revenant/export/onnx/format/external_data.h"
+#include "revenant/export/onnx/format/fields.h"
 #include "revenant/export/onnx/format/file.h"
-#include "revenant/export/onnx/format/outline.h"
+#include "revenant/export/onnx/format/read_tensor.h"
 
 namespace revenant::onnx {
 namespace {
 
-namespace pb = ::ONNX_NAMESPACE;
-
-// A sparse tensor's dense size is not bounded by the size of the file.
-constexpr int64_t kMaxSparseBytes = int64_t{1} << 30;
+using wire::Message;
 
 std::string domain_of(const std::string& name) { return name == "ai.onnx" ? "" : name; }
 
-template <typename Opsets>
-std::optional<int64_t> own_opset(const Opsets& opsets) {
-  for (const pb::OperatorSetIdProto& opset : opsets) {
-    if (domain_of(opset.domain()).empty()) return opset.version();
+// The version of ONNX's own domain. If it is imported more than once, the highest binds.
+std::optional<int64_t> own_opset(const std::vector<Message>& imports) {
+  std::optional<int64_t> highest;
+  for (const Message& opset : imports) {
+    if (!domain_of(opset.string(opset_proto::kDomain)).empty()) continue;
+    const int64_t version = opset.integer(opset_proto::kVersion);
+    highest = std::max(highest.value_or(version), version);
   }
-  return std::nullopt;
+  return highest;
 }
 
-const std::string* external_entry(const pb::TensorProto& proto, std::string_view key) {
-  for (const pb::StringStringEntryProto& entry : proto.external_data()) {
-    if (entry.key() == key) return &entry.value();
+// The name of a TypeProto's kind, or "" for a dense tensor.
+std::string other_kind_of(const Message& type) {
+  switch (type.last_of({type_proto::kTensorType, type_proto::kSequenceType, type_proto::kMapType,
+                        type_proto::kSparseTensorType, type_proto::kOptionalType})) {
+    case type_proto::kSequenceType:
+      return "sequence";
+    case type_proto::kMapType:
+      return "map";
+    case type_proto::kSparseTensorType:
+      return "sparse tensor";
+    case type_proto::kOptionalType:
+      return "optional";
+    default:
+      return "";
   }
-  return nullptr;
 }
 
-uint64_t external_number(const pb::TensorProto& proto, std::string_view key, uint64_t otherwise) {
-  const std::string* digits = external_entry(proto, key);
-  if (digits == nullptr) return otherwise;
-  uint64_t number = 0;
-  const char* end = digits->data() + digits->size();
-  const auto [stop, error] = std::from_chars(digits->data(), end, number);
-  if (error != std::errc() || stop != end) bad_format("its ", key, " is ", quote(*digits));
-  return number;
-}
-
-void require_amount(const TensorMeta& meta, uint64_t needed, uint64_t held, std::string_view unit) {
-  if (held != needed) bad_format(meta, " needs ", needed, " ", unit, ", but it has ", held);
-}
-
-std::span<std::byte> bytes_of(const Tensor& tensor) {
-  return {static_cast<std::byte*>(tensor.storage().data()),
-          static_cast<size_t>(tensor.nbytes().value())};
-}
-
-Tensor allocate(const TensorMeta& meta) {
-  return {Storage::allocate(static_cast<size_t>(meta.nbytes().value())), meta.dtype, meta.sizes};
-}
-
-// Narrow types are held in the low bytes of a wider field.
-template <typename Field>
-Tensor from_field(const TensorMeta& meta, const Field& field) {
-  require_amount(meta, static_cast<uint64_t>(meta.numel().value()),
-                 static_cast<uint64_t>(field.size()), "values");
-  Tensor tensor = allocate(meta);
-  const size_t width = element_size(meta.dtype);
-  std::byte* out = bytes_of(tensor).data();
-  for (const auto& value : field) {
-    std::memcpy(out, &value, std::min(width, sizeof(value)));
-    out += width;
+DimDef read_dim(const Message& proto) {
+  if (proto.last_of({dimension_proto::kDimValue, dimension_proto::kDimParam}) ==
+      dimension_proto::kDimValue) {
+    return {.size = proto.integer(dimension_proto::kDimValue)};
   }
-  return tensor;
+  return {.name = proto.string(dimension_proto::kDimParam)};
 }
 
-Tensor from_message(const TensorMeta& meta, const pb::TensorProto& proto) {
-  if (proto.has_raw_data()) {
-    require_amount(meta, static_cast<uint64_t>(meta.nbytes().value()), proto.raw_data().size(),
-                   "bytes");
-    Tensor tensor = allocate(meta);
-    std::ranges::copy(std::as_bytes(std::span(proto.raw_data())), bytes_of(tensor).begin());
-    return tensor;
+ValueDef read_value(const Message& proto) {
+  const Message type = proto.message(value_info_proto::kType);
+  ValueDef value{.name = proto.string(value_info_proto::kName),
+                 .unsupported_type = other_kind_of(type)};
+  if (!value.unsupported_type.empty()) return value;
+  const Message tensor = type.message(type_proto::kTensorType);
+  if (const int64_t code = tensor.integer(tensor_type_proto::kElemType); code != 0) {
+    value.dtype = dtype_from_code(code);
+    if (!value.dtype) value.unsupported_type = type_name(code);
   }
-  if (meta.dtype == kFloat32) return from_field(meta, proto.float_data());
-  if (meta.dtype == kFloat64) return from_field(meta, proto.double_data());
-  if (meta.dtype == kInt64) return from_field(meta, proto.int64_data());
-  return from_field(meta, proto.int32_data());
-}
-
-// Where each of a sparse tensor's values goes. An index is a position, or a row of coordinates.
-Ints sparse_positions(const Tensor& indices, const TensorMeta& dense, int64_t count) {
-  const Ints bounds = indices.dim() == 1 ? Ints{dense.numel().value()} : to_ints(dense.sizes);
-  if (indices.dtype() != kInt64 || indices.numel().value() != count * std::ssize(bounds)) {
-    bad_format("a sparse tensor needs one int64 index for each of its ", count, " values");
-  }
-  const auto* index = indices.data_ptr<const int64_t>();
-  Ints positions(static_cast<size_t>(count));
-  for (int64_t& position : positions) {
-    for (const int64_t bound : bounds) {
-      if (*index < 0 || *index >= bound) bad_format("sparse index ", *index, " is out of range");
-      position = position * bound + *index++;
-    }
-  }
-  return positions;
-}
-
-ValueDef read_value(const pb::ValueInfoProto& proto) {
-  ValueDef value{.name = proto.name()};
-  const pb::TypeProto& type = proto.type();
-  if (type.has_sequence_type()) value.unsupported_type = "sequence";
-  if (type.has_map_type()) value.unsupported_type = "map";
-  if (type.has_optional_type()) value.unsupported_type = "optional";
-  if (type.has_sparse_tensor_type()) value.unsupported_type = "sparse tensor";
-  const pb::TypeProto::Tensor& tensor = type.tensor_type();
-  if (tensor.elem_type() != pb::TensorProto::UNDEFINED) {
-    value.dtype = dtype_from_code(tensor.elem_type());
-    if (!value.dtype) value.unsupported_type = type_name(tensor.elem_type());
-  }
-  if (tensor.has_shape()) {
+  if (tensor.has(tensor_type_proto::kShape)) {
     value.dims.emplace();
-    for (const pb::TensorShapeProto::Dimension& dim : tensor.shape().dim()) {
-      value.dims->push_back({dim.has_dim_value() ? dim.dim_value() : -1, dim.dim_param()});
+    const Message shape = tensor.message(tensor_type_proto::kShape);
+    for (const Message& dim : shape.messages(shape_proto::kDim)) {
+      value.dims->push_back(read_dim(dim));
     }
   }
   return value;
@@ -127,177 +69,126 @@ ValueDef read_value(const pb::ValueInfoProto& proto) {
 
 class Reader {
  public:
-  Reader(const InputFile& file, std::optional<std::filesystem::path> folder, bool fake_weights)
-      : file_(file), folder_(std::move(folder)), fake_weights_(fake_weights) {}
+  Reader(TensorReader tensors, bool fake_weights)
+      : tensors_(std::move(tensors)), fake_weights_(fake_weights) {}
 
-  ModelDef model(const pb::ModelProto& proto) const {
-    if (!proto.has_graph()) bad_format("is not an ONNX model: it has no graph");
+  ModelDef model(const Message& proto) const {
+    if (!proto.has(model_proto::kGraph)) bad_format("is not an ONNX model: it has no graph");
     ModelDef model;
-    model.ir_version = proto.ir_version();
-    model.opset = own_opset(proto.opset_import());
-    model.graph = graph(proto.graph());
-    for (const auto& item : proto.functions()) model.functions.push_back(function(item));
-    for (const auto& entry : proto.metadata_props()) model.metadata[entry.key()] = entry.value();
+    model.ir_version = proto.integer(model_proto::kIrVersion);
+    model.opset = own_opset(proto.messages(model_proto::kOpsetImport));
+    model.graph = graph(proto.message(model_proto::kGraph));
+    for (const Message& item : proto.messages(model_proto::kFunctions)) {
+      model.functions.push_back(function(item));
+    }
+    for (const Message& entry : proto.messages(model_proto::kMetadataProps)) {
+      model.metadata[entry.string(entry_proto::kKey)] = entry.string(entry_proto::kValue);
+    }
     return model;
   }
 
  private:
-  GraphDef graph(const pb::GraphProto& proto) const {
+  GraphDef graph(const Message& proto) const {
     GraphDef graph;
-    graph.name = proto.name();
-    graph.nodes.reserve(static_cast<size_t>(proto.node_size()));
-    for (const auto& item : proto.node()) graph.nodes.push_back(node(item));
-    for (const auto& item : proto.input()) graph.inputs.push_back(read_value(item));
-    for (const auto& item : proto.output()) graph.outputs.push_back(read_value(item));
-    for (const auto& item : proto.initializer()) {
-      graph.initializers.push_back(tensor(item, fake_weights_));
+    graph.name = proto.string(graph_proto::kName);
+    graph.nodes = nodes(proto.messages(graph_proto::kNode));
+    for (const Message& item : proto.messages(graph_proto::kInput)) {
+      graph.inputs.push_back(read_value(item));
     }
-    for (const auto& item : proto.sparse_initializer()) graph.initializers.push_back(dense(item));
+    for (const Message& item : proto.messages(graph_proto::kOutput)) {
+      graph.outputs.push_back(read_value(item));
+    }
+    for (const Message& item : proto.messages(graph_proto::kInitializer)) {
+      graph.initializers.push_back(tensors_.read(item, fake_weights_));
+    }
+    for (const Message& item : proto.messages(graph_proto::kSparseInitializer)) {
+      graph.initializers.push_back(tensors_.read_sparse(item));
+    }
     return graph;
   }
 
-  FunctionDef function(const pb::FunctionProto& proto) const {
+  FunctionDef function(const Message& proto) const {
     FunctionDef function;
-    function.domain = domain_of(proto.domain());
-    function.overload = proto.overload();
-    function.body.name = proto.name();
-    function.opset = own_opset(proto.opset_import());
-    function.attribute_names.assign(proto.attribute().begin(), proto.attribute().end());
-    for (const auto& item : proto.attribute_proto()) function.defaults.push_back(attribute(item));
-    for (const auto& item : proto.node()) function.body.nodes.push_back(node(item));
-    for (const auto& name : proto.input()) function.body.inputs.push_back({name});
-    for (const auto& name : proto.output()) function.body.outputs.push_back({name});
+    function.domain = domain_of(proto.string(function_proto::kDomain));
+    function.overload = proto.string(function_proto::kOverload);
+    function.opset = own_opset(proto.messages(function_proto::kOpsetImport));
+    function.attribute_names = proto.strings(function_proto::kAttribute);
+    function.defaults = attributes(proto.messages(function_proto::kAttributeProto));
+    function.body.name = proto.string(function_proto::kName);
+    function.body.nodes = nodes(proto.messages(function_proto::kNode));
+    for (const std::string& name : proto.strings(function_proto::kInput)) {
+      function.body.inputs.push_back({name});
+    }
+    for (const std::string& name : proto.strings(function_proto::kOutput)) {
+      function.body.outputs.push_back({name});
+    }
     return function;
   }
 
-  NodeDef node(const pb::NodeProto& proto) const {
-    NodeDef node{.op_type = proto.op_type(),
-                 .inputs = {proto.input().begin(), proto.input().end()},
-                 .outputs = {proto.output().begin(), proto.output().end()},
-                 .name = proto.name(),
-                 .domain = domain_of(proto.domain()),
-                 .overload = proto.overload()};
-    for (const auto& item : proto.attribute()) node.attributes.push_back(attribute(item));
-    return node;
+  std::vector<NodeDef> nodes(const std::vector<Message>& protos) const {
+    std::vector<NodeDef> nodes;
+    nodes.reserve(protos.size());
+    for (const Message& proto : protos) {
+      nodes.push_back({.op_type = proto.string(node_proto::kOpType),
+                       .inputs = proto.strings(node_proto::kInput),
+                       .outputs = proto.strings(node_proto::kOutput),
+                       .attributes = attributes(proto.messages(node_proto::kAttribute)),
+                       .name = proto.string(node_proto::kName),
+                       .domain = domain_of(proto.string(node_proto::kDomain)),
+                       .overload = proto.string(node_proto::kOverload)});
+    }
+    return nodes;
   }
 
-  AttributeDef attribute(const pb::AttributeProto& proto) const {
-    const std::string& name = proto.name();
-    if (!proto.ref_attr_name().empty()) return {name, AttributeReference{proto.ref_attr_name()}};
-    switch (proto.type()) {
-      case pb::AttributeProto::INT:
-        return {name, proto.i()};
-      case pb::AttributeProto::FLOAT:
-        return {name, double{proto.f()}};
-      case pb::AttributeProto::STRING:
-        return {name, proto.s()};
-      case pb::AttributeProto::INTS:
-        return {name, Ints(proto.ints().begin(), proto.ints().end())};
-      case pb::AttributeProto::FLOATS:
-        return {name, std::vector<double>(proto.floats().begin(), proto.floats().end())};
-      case pb::AttributeProto::STRINGS:
-        return {name, Names(proto.strings().begin(), proto.strings().end())};
-      case pb::AttributeProto::TENSOR:
-        return {name, tensor(proto.t(), fake_weights_)};
-      case pb::AttributeProto::SPARSE_TENSOR:
-        return {name, dense(proto.sparse_tensor())};
-      case pb::AttributeProto::GRAPH:
-        return {name, std::make_shared<GraphDef>(graph(proto.g()))};
+  std::vector<AttributeDef> attributes(const std::vector<Message>& protos) const {
+    std::vector<AttributeDef> attributes;
+    for (const Message& proto : protos) attributes.push_back(attribute(proto));
+    return attributes;
+  }
+
+  AttributeDef attribute(const Message& proto) const {
+    const std::string name = proto.string(attribute_proto::kName);
+    const std::string reference = proto.string(attribute_proto::kRefAttrName);
+    if (!reference.empty()) return {name, AttributeReference{reference}};
+    switch (proto.integer(attribute_proto::kType)) {
+      case attribute_type::kInt:
+        return {name, proto.integer(attribute_proto::kInt)};
+      case attribute_type::kFloat:
+        return {name, double{proto.real(attribute_proto::kFloat)}};
+      case attribute_type::kString:
+        return {name, proto.string(attribute_proto::kString)};
+      case attribute_type::kInts:
+        return {name, proto.integers(attribute_proto::kInts)};
+      case attribute_type::kFloats: {
+        const std::vector<float> values = proto.reals(attribute_proto::kFloats);
+        return {name, std::vector<double>(values.begin(), values.end())};
+      }
+      case attribute_type::kStrings:
+        return {name, proto.strings(attribute_proto::kStrings)};
+      case attribute_type::kTensor:
+        return {name, tensors_.read(proto.message(attribute_proto::kTensor), fake_weights_)};
+      case attribute_type::kSparseTensor:
+        return {name, tensors_.read_sparse(proto.message(attribute_proto::kSparseTensor))};
+      case attribute_type::kGraph:
+        return {name, std::make_shared<GraphDef>(graph(proto.message(attribute_proto::kGraph)))};
       default:
         return {name, OtherAttribute{}};
     }
   }
 
-  TensorDef tensor(const pb::TensorProto& proto, bool may_fake) const {
-    const std::optional<DType> dtype = dtype_from_code(proto.data_type());
-    if (!dtype) return {proto.name(), {}, type_name(proto.data_type())};
-    try {
-      if (proto.has_segment()) fail(ErrorKind::kUnsupported, "segments are not supported");
-      const auto meta = TensorMeta::dense(*dtype, Shape(proto.dims().begin(), proto.dims().end()));
-      const Tensor result = elements(meta, proto, may_fake);
-      if (*dtype == kBool && !result.is_fake()) {
-        for (std::byte& byte : bytes_of(result)) byte = std::byte{byte != std::byte{0}};
-      }
-      return {proto.name(), result, {}};
-    } catch (const Error& error) {
-      rethrow_in(text("tensor ", quote(proto.name())), error);
-    }
-  }
-
-  Tensor elements(const TensorMeta& meta, const pb::TensorProto& proto, bool may_fake) const {
-    if (proto.data_location() != pb::TensorProto::EXTERNAL) {
-      if (external_entry(proto, kOwnOffsetKey) == nullptr) return from_message(meta, proto);
-      return from_file(meta, proto, file_, kOwnOffsetKey, may_fake);
-    }
-    const std::string* location = external_entry(proto, "location");
-    if (location == nullptr) bad_format("its external data has no location");
-    try {
-      if (!folder_) refuse("cannot be found for a model in memory; load the model by its path");
-      return from_file(meta, proto, open_external_data(*folder_, *location), "offset", may_fake);
-    } catch (const Error& error) {
-      rethrow_in(text("external data ", quote(*location)), error);
-    }
-  }
-
-  static Tensor from_file(const TensorMeta& meta, const pb::TensorProto& proto,
-                          const InputFile& file, std::string_view offset_key, bool may_fake) {
-    const auto nbytes = static_cast<uint64_t>(meta.nbytes().value());
-    const uint64_t offset = external_number(proto, offset_key, 0);
-    require_amount(meta, nbytes, external_number(proto, "length", nbytes), "bytes");
-    file.require(offset, nbytes);
-    if (may_fake && nbytes >= kLargeTensorBytes) {
-      return {Storage::fake(meta.nbytes()), meta.dtype, meta.sizes};
-    }
-    Tensor tensor = allocate(meta);
-    file.read(offset, bytes_of(tensor));
-    return tensor;
-  }
-
-  TensorDef dense(const pb::SparseTensorProto& proto) const {
-    TensorDef values = tensor(proto.values(), false);
-    const Tensor indices = tensor(proto.indices(), false).tensor;
-    if (!values.tensor.defined()) return values;
-    const auto meta =
-        TensorMeta::dense(values.tensor.dtype(), Shape(proto.dims().begin(), proto.dims().end()));
-    if (!indices.defined() || meta.nbytes() > kMaxSparseBytes) {
-      bad_format("sparse tensor ", quote(values.name), " needs int64 indices, and a dense size of ",
-                 "at most ", kMaxSparseBytes, " bytes; it is ", meta);
-    }
-    const Tensor result = allocate(meta);
-    const std::span<std::byte> out = bytes_of(result);
-    std::ranges::fill(out, std::byte{0});
-    const size_t width = element_size(meta.dtype);
-    const std::byte* value = bytes_of(values.tensor).data();
-    for (const int64_t position : sparse_positions(indices, meta, values.tensor.numel().value())) {
-      std::memcpy(&out[static_cast<size_t>(position) * width], value, width);
-      value += width;
-    }
-    return {values.name, result, {}};
-  }
-
-  const InputFile& file_;
-  std::optional<std::filesystem::path> folder_;
+  TensorReader tensors_;
   bool fake_weights_;
 };
-
-void parse(const InputFile& file, pb::ModelProto& proto) {
-  if (file.size() == 0) bad_format("is empty");
-  const std::string outline = outline_of(file.map().bytes);
-  if (outline.size() > INT32_MAX) refuse_unparsable();
-  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(outline.data()),
-                                                static_cast<int>(outline.size()));
-  stream.SetRecursionLimit(kMaxMessageDepth);
-  if (!proto.ParseFromCodedStream(&stream)) refuse_unparsable();
-}
 
 }  // namespace
 
 ModelDef read_model(const InputFile& file, const std::optional<std::filesystem::path>& folder,
                     bool fake_weights) {
-  google::protobuf::Arena arena;
-  auto* proto = google::protobuf::Arena::Create<pb::ModelProto>(&arena);
-  parse(file, *proto);
-  return Reader(file, folder, fake_weights).model(*proto);
+  if (file.size() == 0) bad_format("is empty");
+  const Mapping mapping = file.map();
+  const std::string_view bytes(reinterpret_cast<const char*>(mapping.bytes.data()),
+                               mapping.bytes.size());
+  return Reader(TensorReader(file, bytes, folder), fake_weights).model(Message(bytes));
 }
 
 }  // namespace revenant::onnx

@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <iterator>
 
-#include "absl/strings/ascii.h"
 #include "revenant/tensor/symbolic/expression.h"
 #include "revenant/tensor/text.h"
+#include "revenant/weights/file_io.h"
 
 namespace revenant::onnx {
 namespace {
 
 bool is_placeholder(const std::string& name) {
-  const std::string word = absl::AsciiStrToLower(name);
+  const std::string word = lower_case(name);
   return word.empty() || word == "?" || word == "*" || word == "-1" || word == "none" ||
          word == "unk" || word == "unknown" || word == "dynamic";
 }

@@ -1,6 +1,7 @@
 #include "revenant/export/onnx/import/importer.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "revenant/export/onnx/import/dimensions.h"
 #include "revenant/export/onnx/import/node_reader.h"
@@ -87,7 +88,7 @@ graph::Graph Importer::run() {
 
   if (def.outputs.empty()) bad_format("the graph has no outputs");
   const ValueIds outputs = outputs_of(def, scope);
-  absl::flat_hash_set<std::string_view> listed;
+  std::unordered_set<std::string_view> listed;
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::string& name = def.outputs[i].name;
     if (listed.insert(name).second) graph_.outputs.push_back({name, outputs[i]});
@@ -114,7 +115,7 @@ void Importer::add_inputs(Scope& scope) {
 }
 
 void Importer::add_initializers(const GraphDef& def, Scope& scope) {
-  absl::flat_hash_set<std::string_view> replaceable;
+  std::unordered_set<std::string_view> replaceable;
   if (&def == &model_.graph) {
     for (const ValueDef& input : def.inputs) {
       if (model_.ir_version >= kFirstIrWithDefaultInputs) replaceable.insert(input.name);

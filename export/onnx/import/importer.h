@@ -4,10 +4,10 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "revenant/export/onnx/format/model.h"
 #include "revenant/export/onnx/import/problems.h"
 #include "revenant/graph/graph.h"
@@ -30,7 +30,7 @@ struct Scope {
   size_t depth = 0;
   // In a function: the attributes of the call, over the function's defaults.
   const std::map<std::string_view, const AttributeDef*>* arguments = nullptr;
-  absl::flat_hash_map<std::string_view, graph::ValueId> values = {};
+  std::unordered_map<std::string_view, graph::ValueId> values = {};
 
   // Looks here, then in the scopes around. Nothing if no one defines the name.
   std::optional<graph::ValueId> find(std::string_view name) const;
@@ -69,8 +69,8 @@ class Importer {
   const ModelDef& model_;
   graph::Graph graph_;
   Problems problems_;
-  absl::flat_hash_map<graph::ValueId, std::string> unsupported_types_;
-  absl::flat_hash_set<std::string> weight_names_;
+  std::unordered_map<graph::ValueId, std::string> unsupported_types_;
+  std::unordered_set<std::string> weight_names_;
   size_t node_count_ = 0;
 };
 

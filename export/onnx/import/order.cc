@@ -1,8 +1,8 @@
 #include "revenant/export/onnx/import/order.h"
 
 #include <algorithm>
+#include <unordered_map>
 
-#include "absl/container/flat_hash_map.h"
 #include "revenant/weights/file_io.h"
 
 namespace revenant::onnx {
@@ -16,8 +16,8 @@ struct Visit {
   size_t next = 0;
 };
 
-absl::flat_hash_map<std::string_view, size_t> producers_of(const GraphDef& graph) {
-  absl::flat_hash_map<std::string_view, size_t> producers;
+std::unordered_map<std::string_view, size_t> producers_of(const GraphDef& graph) {
+  std::unordered_map<std::string_view, size_t> producers;
   producers.reserve(graph.nodes.size());
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
     for (const std::string& name : graph.nodes[i].outputs) producers.emplace(name, i);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "absl/strings/match.h"
 #include "revenant/export/onnx/format/activations.h"
 #include "revenant/export/onnx/import/operators.h"
 #include "revenant/tensor/ops/views.h"
@@ -20,7 +19,7 @@ enum Input : uint8_t { kX, kW, kR, kB, kSequenceLens, kInitialH, kInitialC, kP }
 
 Activation activation_named(const std::string& name) {
   const auto* found = std::ranges::find_if(kActivations, [&](const ActivationDef& def) {
-    return absl::EqualsIgnoreCase(def.name, name);
+    return lower_case(def.name) == lower_case(name);
   });
   if (found == kActivations.end()) fail(ErrorKind::kUnsupported, "activation ", quote(name));
   return static_cast<Activation>(found - kActivations.begin());

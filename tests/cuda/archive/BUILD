@@ -1,5 +1,6 @@
 load("@revenant_cuda//:toolkit.bzl", "NEEDS_CUDA")
 load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("@rules_shell//shell:sh_test.bzl", "sh_test")
 
 PROGRAMS = [
     ":gpu_tests",
@@ -24,7 +25,7 @@ genrule(
         "//bazel:sanitized": ["@revenant_cuda//:usable"],
         "//conditions:default": NEEDS_CUDA,
     }),
-    toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],
+    toolchains = ["@rules_cc//cc:current_cc_toolchain"],
 )
 
 cc_binary(
@@ -45,7 +46,6 @@ cc_binary(
     ],
 )
 
-# buildifier: disable=native-sh-test
 sh_test(
     name = "archive_test",
     srcs = ["archive_test.sh"],

@@ -49,6 +49,7 @@ revenant_test(
         "loading_test.cc",
         "operators_test.cc",
         "saving_test.cc",
+        "wire_test.cc",
     ],
     data = ["//docs:onnx.md"],
     deps = [

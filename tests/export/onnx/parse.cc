@@ -1,5 +1,5 @@
 // The one test file that includes protobuf's headers.
-#include <onnx/defs/parser.h>
+#include "onnx/defs/parser.h"
 
 #include <stdexcept>
 #include <string>
@@ -33,6 +33,13 @@ std::string with_sparse_initializer(const std::string& bytes, const std::string&
   parse(values, *sparse.mutable_values());
   parse(indices, *sparse.mutable_indices());
   sparse.mutable_dims()->Add(sizes.begin(), sizes.end());
+  return model.SerializeAsString();
+}
+
+std::string rewritten_by_protobuf(const std::string& bytes) {
+  ::ONNX_NAMESPACE::ModelProto model;
+  if (!model.ParseFromString(bytes)) throw std::logic_error("not a model");
+  model.DiscardUnknownFields();
   return model.SerializeAsString();
 }
 

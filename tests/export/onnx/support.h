@@ -19,6 +19,8 @@ std::string model_bytes(const std::string& graph, int opset = 20, int ir_version
 // `values` and `indices` are tensors in the same syntax.
 std::string with_sparse_initializer(const std::string& bytes, const std::string& values,
                                     const std::string& indices, const std::vector<int64_t>& sizes);
+// The model once protobuf has parsed it, dropped the fields that ONNX lacks, and serialised it.
+std::string rewritten_by_protobuf(const std::string& bytes);
 Program load_bytes(const std::string& bytes, const OnnxOptions& options = {});
 Program load_text(const std::string& graph, int opset = 20);
 

@@ -48,8 +48,7 @@ std::string edited(const std::string& bytes, const std::string& from, const std:
   safetensors::Header header = header_of(bytes);
   std::string& value = header.metadata.at(key);
   value.replace(value.find(from), from.size(), to);
-  header.metadata[rvn::kChecksumKey] =
-      rvn::checksum_text(absl::ComputeCrc32c(header.metadata[rvn::kGraphKey]));
+  header.metadata[rvn::kChecksumKey] = rvn::checksum_text(crc32c(header.metadata[rvn::kGraphKey]));
   return safetensors::encode_header(header, rvn::kAlignment) + bytes.substr(header.data_start);
 }
 
