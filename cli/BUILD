@@ -3,16 +3,20 @@ load("//bazel:rules.bzl", "revenant_library")
 
 cc_binary(
     name = "revenant",
+    visibility = ["//visibility:public"],
+    deps = [":main"],
+)
+
+# A library, so that //dist:archive can link it in its own way.
+revenant_library(
+    name = "main",
     srcs = ["main.cc"],
     # Parsing takes no time, and CLI11 compiles three times as fast unoptimised.
     copts = [
         "-O0",
         "-U_FORTIFY_SOURCE",
-        "-fvisibility=hidden",
     ],
-    # Where //dist:archive puts the libraries.
-    linkopts = ["-Wl,-rpath,'$$ORIGIN/../lib/revenant'"],
-    visibility = ["//visibility:public"],
+    visibility = ["//dist:__pkg__"],
     deps = [
         ":commands",
         "//tensor",

@@ -9,7 +9,7 @@ set_target_properties(Revenant::Revenant PROPERTIES
   IMPORTED_LOCATION "${_revenant_prefix}/lib/librevenant.a"
   INTERFACE_COMPILE_FEATURES cxx_std_20
   INTERFACE_INCLUDE_DIRECTORIES "${_revenant_prefix}/include"
-  INTERFACE_LINK_DIRECTORIES "${_revenant_prefix}/lib/revenant"
-  INTERFACE_LINK_LIBRARIES "revenant_dependencies;pthread;dl"
-  INTERFACE_LINK_OPTIONS "LINKER:--gc-sections;LINKER:-rpath,${_revenant_prefix}/lib/revenant")
+  INTERFACE_LINK_LIBRARIES "pthread;dl"
+  # --exclude-libs keeps a plug-in from exporting the standard templates that the library instantiates.
+  INTERFACE_LINK_OPTIONS "LINKER:--gc-sections,--exclude-libs=librevenant.a")
 unset(_revenant_prefix)

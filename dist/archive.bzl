@@ -1,26 +1,40 @@
 """Packs the public libraries and the command into a relocatable archive."""
 
-def _archive_impl(ctx):
-    # buildifier: disable=native-cc-common
-    # buildifier: disable=native-cc-info
-    merged = cc_common.merge_cc_infos(cc_infos = [library[CcInfo] for library in ctx.attr.libraries])
-    headers = [header for header in merged.compilation_context.headers.to_list() if header.is_source]
-    objects = [
+load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
+load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
+
+def _static_libraries(info):
+    return [
         library.pic_static_library or library.static_library
-        for linker_input in merged.linking_context.linker_inputs.to_list()
+        for linker_input in info.linking_context.linker_inputs.to_list()
         for library in linker_input.libraries
     ]
-    files = {target.files.to_list()[0]: folder for target, folder in ctx.attr.files.items()}
-    files.update({header: "include/revenant/" + header.dirname for header in headers})
 
-    arguments = ctx.actions.args().add(ctx.outputs.out).add(ctx.executable.command)
+def _archive_impl(ctx):
+    public = cc_common.merge_cc_infos(cc_infos = [library[CcInfo] for library in ctx.attr.libraries])
+    headers = [header for header in public.compilation_context.headers.to_list() if header.is_source]
+    files = {target.files.to_list()[0]: folder for target, folder in ctx.attr.files.items()}
+    files.update({
+        header: "include/revenant/" + header.dirname
+        for header in headers
+        if header.owner.workspace_name == ctx.label.workspace_name
+    })
+
+    linked = _static_libraries(public)
+    own = [file for file in linked if file.owner.workspace_name == ctx.label.workspace_name]
+    foreign = [file for file in linked if file not in own]
+    command = [file for file in _static_libraries(ctx.attr.command[CcInfo]) if file not in linked]
+
+    arguments = ctx.actions.args().add(ctx.outputs.out)
+    arguments.add(ctx.attr._compiler[platform_common.TemplateVariableInfo].variables["CC"])
+    for group in [own, foreign, command]:
+        arguments.add_joined(group, join_with = " ", omit_if_empty = False)
     for file, folder in files.items():
         arguments.add_all([file, folder])
-    arguments.add("--").add_all(objects)
     ctx.actions.run(
         executable = ctx.file._script,
         arguments = [arguments],
-        inputs = files.keys() + objects + [ctx.executable.command],
+        inputs = files.keys() + own + foreign + command,
         outputs = [ctx.outputs.out],
         use_default_shell_env = True,
         mnemonic = "RevenantArchive",
@@ -29,11 +43,11 @@ def _archive_impl(ctx):
 archive = rule(
     implementation = _archive_impl,
     attrs = {
-        "command": attr.label(executable = True, cfg = "target"),
+        "command": attr.label(providers = [CcInfo], doc = "The library that has the command's main()."),
         "files": attr.label_keyed_string_dict(allow_files = True, doc = "Each file's folder in the archive."),
-        # buildifier: disable=native-cc-info
         "libraries": attr.label_list(providers = [CcInfo]),
         "out": attr.output(),
+        "_compiler": attr.label(default = "@rules_cc//cc:current_cc_toolchain"),
         "_script": attr.label(default = "pack.sh", allow_single_file = True),
     },
 )

@@ -1,46 +1,61 @@
 #!/usr/bin/env bash
-# Usage: pack.sh OUT COMMAND [FILE FOLDER]... -- STATIC_LIBRARY...
-# The shared libraries that the command loads from the toolchain's prefix go into the archive too.
+# Usage: pack.sh OUT COMPILER OWN FOREIGN COMMAND [FILE FOLDER]...
+# OWN, FOREIGN and COMMAND are lists of static libraries: Revenant's, other projects', and those that
+# only the command needs.
 set -euo pipefail
 
-out="$1" command="$2"
-shift 2
+out="$1" compiler="$2"
+read -ra own <<<"$3"
+read -ra foreign <<<"$4"
+read -ra command <<<"$5"
+shift 5
 stage="$(mktemp -d)"
 trap 'rm -rf "$stage"' EXIT
 root="$stage/revenant"
-mkdir -p "$root/bin" "$root/lib/revenant"
+library="$root/lib/librevenant.a"
+mkdir -p "$root/bin" "$root/lib"
 
-while [[ "$1" != -- ]]; do
+tool() { "$(dirname "$compiler")/$("$compiler" -dumpmachine)-$1" "${@:2}"; }
+symbols() { tool nm --format=just-symbols --quiet "$@"; }
+
+# With GCC's own specs: conda's would record the folder of this machine's compiler in the result.
+"$compiler" -dumpspecs >"$stage/specs"
+link() { "$compiler" -specs="$stage/specs" "$@" -lstdc++ -lm -pthread -ldl; }
+
+# ar's scripts cannot spell every path, so they get links with plain names.
+merge_libraries() {
+  local count=0 file
+  {
+    echo "create $library"
+    for file in "$@"; do
+      ln -s "$PWD/$file" "$stage/$((++count)).a"
+      echo "addlib $stage/$count.a"
+    done
+    echo save
+  } | tool ar -MD
+}
+
+# Gives other projects' code names of its own, so that a program can also link any version of zlib,
+# Highway, Abseil or nlohmann/json. That covers what their headers put into our objects. The suffix
+# leaves a C++ name readable in a debugger.
+rename_foreign_symbols() {
+  {
+    symbols --extern-only --defined-only "${foreign[@]}"
+    symbols "$library" | grep -E '^_Z.*(3hwy|4absl|8nlohmann)'
+  } | sort -u | sed 's/.*/& &.revenant/' >"$stage/renames"
+  tool objcopy --enable-deterministic-archives --redefine-syms="$stage/renames" "$library"
+}
+
+while [[ $# -gt 0 ]]; do
   install -D --mode=644 --target-directory="$root/$2" "$1"
   shift 2
 done
-shift
 
-prefix="$(dirname "$(dirname "$(readlink -f "$(ldd "$command" | awk '/libhwy/ { print $3 }')")")")"
-tool() { "$prefix/bin/$(uname -m)-conda-linux-gnu-$1" "${@:2}"; }
-
-{
-  echo "create $root/lib/librevenant.a"
-  printf 'addlib %s\n' "$@"
-  echo save
-} | tool ar -MD
-
-install "$command" "$root/bin/revenant"
-tool strip "$root/bin/revenant"
-
-ldd "$command" | awk -v prefix="$prefix/" 'index($3, prefix) == 1 { print $1, $3 }' | while read -r name path; do
-  install "$path" "$root/lib/revenant/$name"
-  tool strip --strip-debug "$root/lib/revenant/$name"
-done
-# An older compiler must link this C++ runtime, which the library was built for, instead of its own.
-ln -s libstdc++.so.6 "$root/lib/revenant/libstdc++.so"
-
-# A linker script, so that one -l names every dependency and a program keeps only those that it uses.
-needed="$(tool readelf --dynamic "$command" | sed -n 's/.*Shared library: \[\(.*\)\]/\1/p')"
-{
-  echo "INPUT(AS_NEEDED("
-  for name in $needed; do [[ ! -e "$root/lib/revenant/$name" ]] || echo "  $name"; done
-  echo "))"
-} >"$root/lib/revenant/librevenant_dependencies.so"
+merge_libraries "${own[@]}" "${foreign[@]}"
+link -pie -s -Wl,--gc-sections,-z,relro,-z,now -o "$root/bin/revenant" \
+  -Wl,--start-group "${command[@]}" "$library" -Wl,--end-group
+rename_foreign_symbols
+# Fails if any part of the library needs more than the C and C++ runtimes.
+link -shared -Wl,--no-undefined -o "$stage/whole.so" -Wl,--whole-archive "$library" -Wl,--no-whole-archive
 
 tar --create --directory="$stage" --sort=name --owner=0 --group=0 --numeric-owner --mtime=2026-01-01 revenant | gzip -n >"$out"

@@ -2,6 +2,7 @@ load("//bazel:rules.bzl", "revenant_library")
 
 package(default_visibility = [
     "//:users",
+    "//dist:__pkg__",
     "//tensor:__subpackages__",
 ])
 

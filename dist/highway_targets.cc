@@ -1,0 +1,38 @@
+// The two functions of Highway's compiled library that choose a kernel for the CPU. The archive
+// holds these in its place, because conda-forge builds that library only as a shared one.
+#include "revenant/tensor/cpu/simd/targets.h"
+
+#include "hwy/targets.h"
+
+namespace hwy {
+
+// Each target needs the features that Highway compiles it with: HWY_TARGET_STR_* in
+// hwy/ops/set_macros-inl.h. The builtin also checks that the system saves the wide registers.
+int64_t SupportedTargets() {
+  int64_t targets = HWY_STATIC_TARGET;
+#if HWY_ARCH_X86
+  static_assert((HWY_TARGETS & ~(HWY_SSE2 | HWY_SSE4 | HWY_AVX2 | HWY_AVX3 | HWY_EMU128)) == 0,
+                "A target that is built must be detected here.");
+  __builtin_cpu_init();  // A constructor may call this before libgcc's has run.
+  const bool sse4 = __builtin_cpu_supports("ssse3") && __builtin_cpu_supports("sse4.1") &&
+                    __builtin_cpu_supports("sse4.2") && __builtin_cpu_supports("pclmul") &&
+                    __builtin_cpu_supports("aes");
+  const bool avx2 = sse4 && __builtin_cpu_supports("avx") && __builtin_cpu_supports("avx2") &&
+                    __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2") &&
+                    __builtin_cpu_supports("fma") && __builtin_cpu_supports("f16c");
+  const bool avx3 = avx2 && __builtin_cpu_supports("avx512f") &&
+                    __builtin_cpu_supports("avx512cd") && __builtin_cpu_supports("avx512vl") &&
+                    __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
+  if (sse4) targets |= HWY_SSE4;
+  if (avx2) targets |= HWY_AVX2;
+  if (avx3) targets |= HWY_AVX3;
+#endif
+  return targets;
+}
+
+ChosenTarget& GetChosenTarget() {
+  static ChosenTarget chosen;
+  return chosen;
+}
+
+}  // namespace hwy
