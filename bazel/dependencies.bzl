@@ -79,13 +79,13 @@ def revenant_dependencies():
         url = "https://github.com/madler/zlib/releases/download/v1.3.1/zlib-1.3.1.tar.gz",
     )
 
-    # Later versions need a second step in the WORKSPACE, which one macro cannot take.
+    # Later versions need a second step in the WORKSPACE, and earlier ones need protobuf.
     maybe(
         http_archive,
         name = "rules_cc",
-        integrity = "sha256-cS13hosxUt1hjE1k+q3e/MWWX5D13m5t0dXdzQvoLUI=",
-        strip_prefix = "rules_cc-0.1.1",
-        url = "https://github.com/bazelbuild/rules_cc/releases/download/0.1.1/rules_cc-0.1.1.tar.gz",
+        integrity = "sha256-uLkYqF+RRMAfbP4PReTyg4x0E5Yaj/I7wMbN+LsHo7Y=",
+        strip_prefix = "rules_cc-0.1.5",
+        url = "https://github.com/bazelbuild/rules_cc/releases/download/0.1.5/rules_cc-0.1.5.tar.gz",
     )
     maybe(cuda_toolkit, name = "revenant_cuda")
 
