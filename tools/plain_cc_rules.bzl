@@ -1,8 +1,8 @@
 """Stands for rules_cc when tools/bazel runs Bazel 8 or 9.
 
 Those versions download their C++ toolchain, and 9 its C++ rules too, and conda-forge has neither.
-These rules do only what the libraries for the CPU and their users need. They check that our BUILD files and
-rules work on those versions without a network; a user's own Bazel never sees them.
+These rules do only what the libraries for the CPU and their users need. They check that our BUILD
+files and rules work on those versions without a network; a user's own Bazel never sees them.
 """
 
 load(":compiler.bzl", "COMPILER")

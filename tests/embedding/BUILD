@@ -55,6 +55,7 @@ revenant_test(
     deps = [
         "//:dlpack",
         "//tests/support",
+        "@dlpack",
     ],
 )
 
