@@ -91,6 +91,7 @@ revenant_test(
     deps = [
         "//:dlpack",
         "//tests/support",
+        "@dlpack",
     ],
 )
 
