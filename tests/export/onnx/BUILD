@@ -50,6 +50,7 @@ revenant_test(
         "operators_test.cc",
         "pool_test.cc",
         "saving_test.cc",
+        "wire_test.cc",
     ],
     data = ["//docs:onnx.md"],
     deps = [
