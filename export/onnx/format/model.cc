@@ -1,5 +1,6 @@
 #include "revenant/export/onnx/format/model.h"
 
+#include <algorithm>
 #include <array>
 #include <string_view>
 #include <unordered_set>
