@@ -66,6 +66,14 @@ void rethrow_in(std::string_view context, const Error& error) {
   fail(error.kind(), context, ": ", error.what());
 }
 
+std::string lower_case(std::string_view word) {
+  std::string lower(word);
+  for (char& letter : lower) {
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+  }
+  return lower;
+}
+
 std::string printable(std::string_view name) {
   constexpr std::string_view kDigits = "0123456789abcdef";
   std::string out;

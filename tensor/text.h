@@ -66,6 +66,9 @@ template <typename... Parts>
 // Throws `error` again, with "CONTEXT: " before its message.
 [[noreturn]] void rethrow_in(std::string_view context, const Error& error);
 
+// With A to Z turned into a to z, whatever the locale.
+std::string lower_case(std::string_view word);
+
 // `name` with control characters and invalid UTF-8 escaped, safe to show on a terminal.
 std::string printable(std::string_view name);
 

@@ -213,14 +213,6 @@ void AtomicFile::commit() {
   sync_folder(folder);
 }
 
-std::string lower_case(std::string_view word) {
-  std::string lower(word);
-  for (char& letter : lower) {
-    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
-  }
-  return lower;
-}
-
 std::string extension_of(const fs::path& path) { return lower_case(path.extension().string()); }
 
 }  // namespace revenant

@@ -75,9 +75,6 @@ auto in_file(const std::filesystem::path& path, const Job& job) {
   }
 }
 
-// With A to Z turned into a to z, whatever the locale.
-std::string lower_case(std::string_view word);
-
 // The extension in lower case, such as ".rvn".
 std::string extension_of(const std::filesystem::path& path);
 

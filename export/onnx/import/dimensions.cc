@@ -5,7 +5,6 @@
 
 #include "revenant/tensor/symbolic/expression.h"
 #include "revenant/tensor/text.h"
-#include "revenant/weights/file_io.h"
 
 namespace revenant::onnx {
 namespace {

@@ -6,7 +6,7 @@
 #include "revenant/export/onnx/format/activations.h"
 #include "revenant/export/onnx/import/operators.h"
 #include "revenant/tensor/ops/views.h"
-#include "revenant/weights/file_io.h"
+#include "revenant/tensor/text.h"
 
 namespace revenant::onnx {
 namespace {
