@@ -88,7 +88,10 @@ class RowFollower {
   }
 
   // Moving rows twice may put them back, as two flips do. A reshape undoes only another reshape.
+  // Indices that come from the data may undo anything, as when rows are sorted by length and back.
   bool may_restore(const RowFinding& earlier, const AxisRule& rule) const {
+    if (rule.kind == Kind::kIndexed && operands_[1].place && operands_[1].holds_data)
+      return earlier.verdict >= kMoved && has_symbolic_size(rule);
     return earlier.verdict == kMoved && rearranges(rule) && has_symbolic_size(rule) &&
            (rule.kind != Kind::kRegrouped || earlier.is_by_reshape);
   }

@@ -191,6 +191,16 @@ Values evaluated(const Op& op, Operands in, const TensorMeta& result) {
   return is_elementwise ? elementwise(op, in, result) : std::nullopt;
 }
 
+// Sizes have 64 bits, so they cannot follow int32 arithmetic that wraps around. A size with no
+// bound is taken not to: only inference has those, and what it finds is not binding.
+bool may_wrap_in_32_bits(const Dim& value) {
+  const int64_t lowest = symbolic::lower_bound(value);
+  const int64_t highest = symbolic::upper_bound(value);
+  const bool is_bounded =
+      symbolic::example_of(value) || (lowest > INT64_MIN && highest < INT64_MAX);
+  return is_bounded && (lowest < INT32_MIN || highest > INT32_MAX);
+}
+
 }  // namespace
 
 void propagate_values(const Op& op, Operands operands, std::span<TensorMeta> results) {
@@ -211,6 +221,9 @@ void propagate_values(const Op& op, Operands operands, std::span<TensorMeta> res
   for (size_t i = 0; i < results.size(); ++i) {
     try {
       results[i].values = evaluated(op, pointers, dense_results[i]);
+      if (results[i].dtype == kInt32 && results[i].values &&
+          std::ranges::any_of(*results[i].values, may_wrap_in_32_bits))
+        results[i].values.reset();
     } catch (const Error& error) {
       // A tensor's elements wrap around where sizes overflow, so that is left to the kernel.
       if (error.kind() != ErrorKind::kLimit) throw;

@@ -39,6 +39,7 @@ template <typename Buffer>
 class BufferList : public std::span<const Buffer> {
  public:
   using std::span<const Buffer>::span;
+  BufferList(std::span<const Buffer> list) : std::span<const Buffer>(list) {}
   BufferList(std::initializer_list<Buffer> list)
       : std::span<const Buffer>(list.begin(), list.size()) {}
 };

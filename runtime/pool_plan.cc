@@ -35,27 +35,50 @@ bool has_symbolic_size(const TensorMeta& meta) {
   return std::ranges::any_of(meta.sizes, &Dim::is_symbolic);
 }
 
-// A state with an initial value has one stream's sizes. Its declaration tells where the batch goes.
-Tensors batched_states(const graph::Graph& graph, const std::vector<InputSpec>& inputs) {
-  Tensors states = initial_states(graph);
+std::optional<Dim> batch_symbol(const graph::Graph& graph, const std::vector<InputSpec>& inputs) {
   std::vector<symbolic::Symbol> symbols;
   for (size_t i = 0; i < (inputs.empty() ? graph.inputs.size() : inputs.size()); ++i) {
     const Shape sizes = inputs.empty() ? graph.value(graph.inputs[i].value).sizes.value_or(Shape())
                                        : inputs[i].sizes();
     for (const Dim& size : sizes) symbolic::collect_symbols(size, symbols);
   }
-  for (size_t i = 0; !symbols.empty() && i < states.size(); ++i) {
+  if (symbols.empty()) return std::nullopt;
+  return Dim(symbols[0].name, {.max = symbols[0].range.max, .example = symbols[0].range.max});
+}
+
+// A state with an initial value has one stream's sizes. The batch goes on its dynamic axes of
+// size 1. If `may_fold`, and its only dynamic axis is longer, that holds each stream's several
+// rows.
+Tensors batched_states(const graph::Graph& graph, const std::optional<Dim>& batch, bool may_fold) {
+  Tensors states = initial_states(graph);
+  for (size_t i = 0; batch && i < states.size(); ++i) {
     const std::optional<Shape>& declared = graph.value(graph.states[i].value).sizes;
     if (!states[i].defined() || !declared) continue;
+    const bool folds = may_fold && std::ranges::count_if(*declared, &Dim::is_symbolic) == 1;
     Shape sizes = states[i].sizes();
     for (size_t axis = 0; axis < sizes.size(); ++axis) {
-      if ((*declared)[axis].is_symbolic() && sizes[axis] == 1)
-        sizes[axis] =
-            Dim(symbols[0].name, {.max = symbols[0].range.max, .example = symbols[0].range.max});
+      if ((*declared)[axis].is_symbolic() && (folds || sizes[axis] == 1)) sizes[axis] *= *batch;
     }
     states[i] = empty(sizes, states[i].dtype(), kMeta);
   }
   return states;
+}
+
+// Nothing says whether a state's dynamic axis grows with the batch, so the model's rules decide.
+std::unique_ptr<Stepper> stepper_for_batch(plan::Planner& planner,
+                                           const std::vector<InputSpec>& inputs) {
+  const std::optional<Dim> batch = batch_symbol(planner.graph(), inputs);
+  std::optional<Error> first_error;
+  for (const bool may_fold : {false, true}) {
+    try {
+      return std::make_unique<Stepper>(planner, inputs,
+                                       batched_states(planner.graph(), batch, may_fold));
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kArgument && error.kind() != ErrorKind::kGuard) throw;
+      if (!first_error) first_error = error;
+    }
+  }
+  throw Error(first_error.value());
 }
 
 [[noreturn]] void refuse_layout(std::string_view role, const std::string& name,
@@ -135,7 +158,7 @@ void run_in_turn(PoolPlan& pool, plan::Planner& planner, plan::Signature signatu
 
 PoolPlan plan_pool(plan::Planner& planner, const std::vector<InputSpec>& inputs) {
   const graph::Graph& graph = planner.graph();
-  PoolPlan pool{std::make_unique<Stepper>(planner, inputs, batched_states(graph, inputs)), {}};
+  PoolPlan pool{stepper_for_batch(planner, inputs), {}};
   const std::optional<Dim> batch = pool.stepper->symbol();
   pool.most_streams = batch ? static_cast<size_t>(symbolic::upper_bound(*batch)) : kMostInTurn;
   if (!batch || pool.most_streams < 2) {

@@ -127,7 +127,9 @@ void Stepper::add_variant(int64_t lowest, int64_t highest) {
   }
   std::shared_ptr<const plan::Plan> made = planner_.plan(signature);
   if (made->tail) {
-    fail(ErrorKind::kUnsupported, "prepare: ", made->tail->reason,
+    const plan::Obstacle& obstacle = made->tail->obstacle;
+    if (obstacle.is_wrong_size) refuse("prepare: ", obstacle.reason);
+    fail(ErrorKind::kUnsupported, "prepare: ", obstacle.reason,
          symbol_ ? text(", when ", printable(text(*symbol_)), " is ", highest) : "",
          ". So a step would allocate. Use run(); or, if an input decides this, give an example of "
          "it.");

@@ -44,7 +44,7 @@ class StreamPool {
   // What each open stream costs.
   size_t bytes_per_stream() const;
 
-  // Steps the streams, whose rows lie in the buffers in this order. Real-time, like Session::step;
+  // Steps the streams as the rows of a batch, in this order. Real-time, like Session::step;
   // if it is refused, no stream's state changes.
   [[nodiscard]] Status step(std::span<const StreamId> streams, BufferList<InputBuffer> inputs,
                             BufferList<OutputBuffer> outputs) noexcept;

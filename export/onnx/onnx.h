@@ -1,4 +1,4 @@
-// Reading and writing ONNX files. This is the only part of Revenant that links protobuf.
+// Reading and writing ONNX files.
 #pragma once
 
 #include <cstddef>

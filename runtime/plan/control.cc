@@ -115,7 +115,8 @@ Replay::Body Replay::plan_block(const Node& node, const graph::Block& block, con
   } catch (const Error& error) {
     // The block may never run, so this is no error yet. If it does, the interpreter raises it.
     body.obstacle = {
-        text("a block of ", name_of(node), " cannot run at these sizes (", error.what(), ")")};
+        text("a block of ", name_of(node), " cannot run at these sizes (", error.what(), ")"),
+        error.kind() == ErrorKind::kArgument || error.kind() == ErrorKind::kGuard};
   }
   for (size_t i = 0; i < captured.size(); ++i) state_.at(captured[i]) = std::move(outer[i]);
   return body;

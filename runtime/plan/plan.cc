@@ -58,9 +58,8 @@ std::string key_of(const Signature& signature) {
 // needs.
 graph::ValueIds make_tail(const graph::Graph& graph, Replay& replay, ReplayState& state,
                           Plan& plan) {
-  Tail& tail =
-      plan.tail.emplace(std::move(replay.deferred()), replay.first_obstacle().value().reason,
-                        std::nullopt, state.binder);
+  Tail& tail = plan.tail.emplace(std::move(replay.deferred()), replay.first_obstacle().value(),
+                                 std::nullopt, state.binder);
   const graph::ValueIds live_out = graph::live_out(graph);
   std::set<ValueId> read(live_out.begin(), live_out.end());
   std::vector<const Node*> nodes;

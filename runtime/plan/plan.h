@@ -10,6 +10,7 @@
 
 #include "revenant/graph/symbols.h"
 #include "revenant/runtime/evaluator.h"
+#include "revenant/runtime/plan/obstacle.h"
 #include "revenant/runtime/plan/routine.h"
 
 namespace revenant::plan {
@@ -22,7 +23,7 @@ using Signature = Metas;
 // after the routine.
 struct Tail {
   std::vector<graph::Node> nodes;
-  std::string reason;  // Why the first of them could not be planned.
+  Obstacle obstacle;  // Of the first of them.
   std::optional<runtime::Schedule> schedule;
   graph::Binder binder;
   std::vector<std::pair<graph::ValueId, Tensor>> constants;

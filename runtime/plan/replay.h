@@ -9,6 +9,7 @@
 #include "revenant/graph/symbols.h"
 #include "revenant/runtime/plan/draft.h"
 #include "revenant/runtime/plan/length_functions.h"
+#include "revenant/runtime/plan/obstacle.h"
 
 namespace revenant::plan {
 
@@ -21,10 +22,6 @@ struct Known {
   std::optional<LengthFunctions::Id> function = std::nullopt;
 };
 
-// Why a node cannot be planned, and is left to the interpreter.
-struct Obstacle {
-  std::string reason;  // A clause that names the node.
-};
 // Nothing if the node was planned.
 using Outcome = std::optional<Obstacle>;
 

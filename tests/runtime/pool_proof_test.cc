@@ -130,6 +130,12 @@ const std::vector<NamedStep> kApart = {
 };
 
 const std::vector<NamedStep> kUntold = {
+    {"gather",
+     [](T a, T b) {
+       const Tensor order = topk(sum(b, {1}), a.size(0)).indices;
+       const Tensor back = scatter(zeros_like(order), 0, order, arange(a.size(0)));
+       return index_select(tanh(index_select(a, 0, order)), 0, back);
+     }},
     {"size of the batch", [](T a, T) { return a / a.size(0); }},
     {"arange", [](T a, T) { return a + unsqueeze(arange(a.size(0)), 1); }},
     {"moved before", [](T a, T) { return flip(tanh(flip(a, {0})), {0}); }},

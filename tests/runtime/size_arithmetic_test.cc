@@ -106,6 +106,22 @@ TEST(SizeArithmetic, FloatsRoundAsTheyDoAtAFixedSize) {
   }
 }
 
+TEST(SizeArithmetic, Int32WrapsAroundAsItDoesAtAFixedSize) {
+  Sketch s;
+  const ValueId scaled = s.with(kDiv, s.with(kMul, s.cast(s.length, kInt32), 2e8), 3e8);
+  expect_steps_equal_interpreted(s.program(s.head(scaled)), 40);
+  expect_steps_equal_interpreted(s.program(s.binary(kAdd, s.x, s.cast(scaled, kFloat32))), 40);
+}
+
+TEST(SizeArithmetic, ABlockThatCannotTakeTheShortestLengthsFailsOnlyThere) {
+  const auto forward = [](const Tensor& x) {
+    const auto windows = [&] { return sum(unfold(x, 0, 3, 1), {1}); };
+    return cond(
+        sum(x) > 0, [&] { return Tensors{windows()}; }, [&] { return Tensors{-windows()}; });
+  };
+  expect_steps_equal_interpreted(trace(forward, {Input("x", {Dim("T")})}), 8);
+}
+
 TEST(SizeArithmetic, AStepOfASliceMayFollowTheLength) {
   Sketch s;
   const ValueId step = s.with(kAdd, s.with(kDiv, s.length, 8), 1);

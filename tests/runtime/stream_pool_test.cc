@@ -180,5 +180,21 @@ TEST(StreamPool, DeclaredSizesBatchAStateThatHasAnInitialValue) {
   EXPECT_EQ(x, (std::array<float, 2>{2, 3}));
 }
 
+TEST(StreamPool, AStateMayHoldSeveralRowsOfEachStream) {
+  const auto forward = [](const Tensor& x, const Tensor& h) {
+    const Tensor bands = flatten(x) + h;
+    return Tensors{reshape(bands, {-1, 2}), bands};
+  };
+  const Program program = trace(forward, {Input("x", {kBatch, 2}), Input("h", {kBatch * 2})});
+  StreamPool pool(Model(program.with_state("output1", "h", tensor({10.0F, 20.0F}))), {});
+  EXPECT_TRUE(pool.is_batched());
+  const std::array ids = {pool.open(), pool.open()};
+  std::array<float, 4> x = {1, 2, 3, 4};
+  const std::array<InputBuffer, 1> inputs = {x};
+  ASSERT_EQ(pool.step(ids, std::span<const InputBuffer>(inputs), {x}), Status::kOk);
+  EXPECT_EQ(x, (std::array<float, 4>{11, 22, 13, 24}));
+  EXPECT_TRUE(close(at(pool.state(ids[1]), "h"), tensor({13.0F, 24.0F})));
+}
+
 }  // namespace
 }  // namespace revenant::test
