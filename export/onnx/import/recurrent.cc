@@ -7,6 +7,7 @@
 #include "revenant/export/onnx/import/operators.h"
 #include "revenant/tensor/ops/views.h"
 #include "revenant/tensor/text.h"
+#include "revenant/weights/file_io.h"
 
 namespace revenant::onnx {
 namespace {
