@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 #include "revenant/tensor/error.h"
@@ -17,8 +18,9 @@ std::string shortest(double value);
 std::string shortest(float value);
 
 // Appends a string, a number, a list (as "[1, 2]"), or anything that has to_string().
+// Never inlined: hundreds of messages would each carry a copy.
 template <typename T>
-void append_text(std::string& out, const T& value) {
+[[gnu::noinline]] void append_text(std::string& out, const T& value) {
   if constexpr (std::convertible_to<const T&, std::string_view>) {
     out += std::string_view(value);
   } else if constexpr (std::same_as<T, char>) {
@@ -43,18 +45,36 @@ void append_text(std::string& out, const T& value) {
   }
 }
 
-// Joins the parts with nothing between them.
+namespace internal {
+
+// A literal's length is part of its type, so each message would get its own copy of the code below.
+template <typename T>
+using TextPart = std::conditional_t<std::is_array_v<T>, const char*, const T&>;
+
 template <typename... Parts>
-std::string text(const Parts&... parts) {
+std::string join_parts(Parts... parts) {
   std::string out;
   (append_text(out, parts), ...);
   return out;
 }
 
+template <typename... Parts>
+[[noreturn, gnu::cold, gnu::noinline]] void throw_parts(ErrorKind kind, Parts... parts) {
+  throw Error(kind, join_parts<Parts...>(parts...));
+}
+
+}  // namespace internal
+
+// Joins the parts with nothing between them.
+template <typename... Parts>
+std::string text(const Parts&... parts) {
+  return internal::join_parts<internal::TextPart<Parts>...>(parts...);
+}
+
 // Throws an Error whose message is the parts.
 template <typename... Parts>
-[[noreturn, gnu::cold, gnu::noinline]] void fail(ErrorKind kind, const Parts&... parts) {
-  throw Error(kind, text(parts...));
+[[noreturn]] void fail(ErrorKind kind, const Parts&... parts) {
+  internal::throw_parts<internal::TextPart<Parts>...>(kind, parts...);
 }
 
 // Throws an Error of kind kArgument.
