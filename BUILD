@@ -13,6 +13,23 @@ package_group(
     ],
 )
 
+package_group(
+    name = "layers",
+    includes = [":users"],
+    packages = [
+        "//cpu/...",
+        "//cuda/...",
+        "//dlpack",
+        "//export/...",
+        "//fake",
+        "//graph/...",
+        "//nn",
+        "//runtime/...",
+        "//tensor",
+        "//weights",
+    ],
+)
+
 exports_files(
     ["LICENSE"],
     visibility = ["//dist:__pkg__"],
@@ -27,6 +44,8 @@ exports_files(
 public_library(
     name = "runtime",
     hdrs = [
+        "//base:error.h",
+        "//base:thread_pool.h",
         "//export:rvn.h",
         "//graph:program.h",
         "//runtime:budget.h",
@@ -38,7 +57,7 @@ public_library(
         "//tensor:public_headers",
     ],
     implementation = [
-        "//export:rvn",
+        "//export/rvn",
         "//runtime",
     ],
 )
@@ -61,7 +80,7 @@ public_library(
         "//nn:stateless.h",
     ],
     deps = [":runtime"],
-    implementation = ["//export:trace"],
+    implementation = ["//export/trace"],
 )
 
 # safetensors, PyTorch and NumPy files, and loading them into modules.
@@ -80,6 +99,14 @@ public_library(
     hdrs = ["//export/onnx:onnx.h"],
     deps = [":runtime"],
     implementation = ["//export/onnx"],
+)
+
+# One function that opens a model of any format.
+public_library(
+    name = "load_model",
+    hdrs = ["//export:load_model.h"],
+    deps = [":runtime"],
+    implementation = ["//export:load_model"],
 )
 
 public_library(

@@ -6,11 +6,9 @@ cc_binary(
     srcs = ["embed_model.cc"],
     visibility = ["//visibility:public"],
     deps = [
-        "//export:rvn",
-        "//export/onnx",
+        "//export:load_model",
+        "//export/rvn",
         "//graph",
-        "//weights:file_io",
-        "//weights:identify",
     ],
 )
 

@@ -4,11 +4,10 @@
 #include <iostream>
 #include <span>
 
-#include "revenant/export/onnx/onnx.h"
+#include "revenant/export/load_model.h"
 #include "revenant/export/rvn.h"
 #include "revenant/graph/interface.h"
 #include "revenant/tensor/functions/creation.h"
-#include "revenant/weights/identify.h"
 
 namespace revenant {
 namespace {
@@ -32,8 +31,7 @@ Program with_fixed_number(const Program& program, std::string_view input,
 }
 
 void embed(const char* source, const char* destination, std::span<char*> edits) {
-  Program program =
-      identify(InputFile(source)) == FileKind::kSafetensors ? load(source) : load_onnx(source);
+  Program program = load_model(source);
   if (const std::vector<std::string> missing = program.missing_weights(); !missing.empty()) {
     refuse(source, ": the model has no values for the weights ", quote_all(missing));
   }

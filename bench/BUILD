@@ -39,7 +39,7 @@ revenant_library(
     hdrs = ["rnn_model.h"],
     deps = [
         ":rnn_problem",
-        "//export:trace",
+        "//export/trace",
         "//nn",
         "//runtime",
         "//tensor",
@@ -51,7 +51,7 @@ revenant_library(
     srcs = ["rnn_peak.cc"],
     hdrs = ["rnn_peak.h"],
     deps = [
-        "//tensor/cpu/simd",
+        "//cpu/simd",
         "@highway//:hwy",
     ],
 )
@@ -60,7 +60,7 @@ cc_binary(
     name = "memory",
     srcs = ["memory.cc"],
     deps = [
-        "//export:trace",
+        "//export/trace",
         "//fake",
         "//nn",
         "//runtime",

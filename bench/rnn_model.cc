@@ -2,9 +2,9 @@
 
 #include <string>
 
+#include "revenant/base/error.h"
 #include "revenant/export/trace.h"
 #include "revenant/nn/recurrent.h"
-#include "revenant/tensor/error.h"
 #include "revenant/tensor/functions.h"
 
 namespace revenant::bench {

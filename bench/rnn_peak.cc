@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <chrono>
 
-#include "revenant/tensor/cpu/simd/targets.h"
+#include "revenant/cpu/simd/targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "bench/rnn_peak.cc"
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
-#include "revenant/tensor/cpu/simd/vector-inl.h"
+#include "revenant/cpu/simd/vector-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace revenant::bench::HWY_NAMESPACE {

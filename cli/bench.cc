@@ -2,15 +2,15 @@
 #include <chrono>
 #include <iostream>
 
+#include "revenant/base/json.h"
+#include "revenant/base/text.h"
 #include "revenant/cli/commands.h"
 #include "revenant/cli/device.h"
 #include "revenant/cli/engine.h"
-#include "revenant/cli/model_file.h"
 #include "revenant/cli/terminal.h"
+#include "revenant/export/load_model.h"
 #include "revenant/tensor/functions.h"
 #include "revenant/tensor/meta.h"
-#include "revenant/tensor/text.h"
-#include "revenant/weights/json.h"
 
 namespace revenant::cli {
 namespace {

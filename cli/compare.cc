@@ -2,11 +2,11 @@
 #include <iostream>
 #include <unordered_map>
 
+#include "revenant/base/text.h"
 #include "revenant/cli/commands.h"
 #include "revenant/cli/difference.h"
 #include "revenant/cli/terminal.h"
 #include "revenant/tensor/meta.h"
-#include "revenant/tensor/text.h"
 #include "revenant/weights/tensor_file.h"
 
 namespace revenant::cli {

@@ -6,7 +6,9 @@
 #include "revenant/cli/input_file.h"
 #include "revenant/cli/model_file.h"
 #include "revenant/cli/terminal.h"
+#include "revenant/export/load_model.h"
 #include "revenant/graph/interface.h"
+#include "revenant/graph/program_access.h"
 #include "revenant/tensor/functions.h"
 #include "revenant/weights/any_format.h"
 #include "revenant/weights/json_tensors.h"
@@ -33,7 +35,7 @@ Tensor parse_value(const std::string& value, const TensorInfo& input) {
 Program with_fixed(const Program& program, const std::string& name, const std::string& value) {
   try {
     const TensorInfo input =
-        program.inputs()[graph::index_of(program.graph().inputs, "input", name)];
+        program.inputs()[graph::index_of(graph_of(program).inputs, "input", name)];
     std::error_code ignored;
     if (!std::filesystem::exists(value, ignored))
       return program.with_fixed_input(name, parse_value(value, input));

@@ -2,10 +2,10 @@
 
 #include <memory>
 
+#include "revenant/base/thread_pool.h"
 #include "revenant/cli/commands.h"
 #include "revenant/cli/feed.h"
 #include "revenant/runtime/session.h"
-#include "revenant/tensor/thread_pool.h"
 
 namespace revenant::cli {
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <set>
 
+#include "revenant/base/file_io.h"
 #include "revenant/cli/commands.h"
 #include "revenant/cli/model_file.h"
 #include "revenant/cli/recurrent_modules.h"
@@ -8,7 +9,6 @@
 #include "revenant/export/trace.h"
 #include "revenant/fake/fake_mode.h"
 #include "revenant/nn/recurrent.h"
-#include "revenant/weights/file_io.h"
 #include "revenant/weights/tensor_file.h"
 
 namespace revenant::cli {

@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <map>
 
+#include "revenant/base/file_io.h"
 #include "revenant/cli/input_file.h"
 #include "revenant/cli/terminal.h"
 #include "revenant/graph/interface.h"
+#include "revenant/graph/program_access.h"
 #include "revenant/tensor/functions.h"
-#include "revenant/weights/file_io.h"
 #include "revenant/weights/tensor_file.h"
 
 namespace revenant::cli {
@@ -54,7 +55,7 @@ class Given {
 
 Program with_overrides(const Program& program, Given& given) {
   NamedTensors overrides;
-  for (const graph::Weight& weight : program.graph().weights) {
+  for (const graph::Weight& weight : graph_of(program).weights) {
     if (weight.kind != graph::Weight::Kind::kDefaultInput) continue;
     for (const std::string& name : weight.names) {
       if (Tensor value = given.take(name, weight.tensor.dtype()); value.defined())
@@ -90,7 +91,7 @@ Program with_states(Program program, const Pairs& states) {
     const auto is_this = [&](const graph::State& state) {
       return state.next_name == output && state.name == input;
     };
-    if (std::ranges::any_of(program.graph().states, is_this)) continue;
+    if (std::ranges::any_of(graph_of(program).states, is_this)) continue;
     try {
       program = program.with_state(output, input);
     } catch (const Error& error) {
@@ -103,10 +104,10 @@ Program with_states(Program program, const Pairs& states) {
 Feed::Feed(const Program& program, const FeedOptions& options, Device device)
     : program_(with_states(program, options.states).to(device)) {
   if (!options.sizes.empty()) program_ = program_.with_sizes(options.sizes);
-  inputs_.resize(program_.graph().inputs.size());
+  inputs_.resize(graph_of(program_).inputs.size());
   for (const std::string& name : options.streams) {
     try {
-      inputs_[graph::index_of(program_.graph().inputs, "input", name)].is_streamed =
+      inputs_[graph::index_of(graph_of(program_).inputs, "input", name)].is_streamed =
           !options.inputs.empty();
     } catch (const Error& error) {
       rethrow_in(printable("--stream " + name), error);
@@ -171,7 +172,7 @@ void Feed::make_up() {
 }
 
 void Feed::count_steps() {
-  const std::vector<graph::Input>& ports = program_.graph().inputs;
+  const std::vector<graph::Input>& ports = graph_of(program_).inputs;
   std::string first;
   for (size_t i = 0; i < inputs_.size(); ++i) {
     if (!inputs_[i].is_streamed) continue;
@@ -197,8 +198,7 @@ Tensors Feed::inputs(int64_t step) const {
     const Tensor values =
         inputs_[i].is_streamed ? select(inputs_[i].values, 0, step) : inputs_[i].values;
     // A program may write to an input, which must be the same again at the next step.
-    tensors.push_back(program_.graph().inputs[i].written == graph::kAbsent ? values
-                                                                           : values.clone());
+    tensors.push_back(graph_of(program_).inputs[i].written == kAbsent ? values : values.clone());
   }
   return tensors;
 }
@@ -207,7 +207,7 @@ std::string Feed::describe_inputs() const {
   const Tensors tensors = inputs(0);
   std::string described;
   for (size_t i = 0; i < tensors.size(); ++i) {
-    described += text(i == 0 ? "" : ", ", printable(program_.graph().inputs[i].name), ' ',
+    described += text(i == 0 ? "" : ", ", printable(graph_of(program_).inputs[i].name), ' ',
                       tensors[i].dtype(), tensors[i].sizes());
   }
   return described.empty() ? "no inputs" : described;

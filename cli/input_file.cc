@@ -3,8 +3,8 @@
 #include <cmath>
 #include <vector>
 
+#include "revenant/base/file_io.h"
 #include "revenant/cli/terminal.h"
-#include "revenant/weights/file_io.h"
 #include "revenant/weights/json_tensors.h"
 
 namespace revenant::cli {

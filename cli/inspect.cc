@@ -2,9 +2,9 @@
 
 #include <iostream>
 
+#include "revenant/base/text.h"
 #include "revenant/cli/model_file.h"
 #include "revenant/cli/terminal.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::cli {
 

@@ -1,9 +1,9 @@
 // The two halves of `revenant inspect`.
 #pragma once
 
+#include "revenant/base/json.h"
 #include "revenant/cli/commands.h"
 #include "revenant/tensor/dim.h"
-#include "revenant/weights/json.h"
 
 namespace revenant::cli {
 

@@ -1,11 +1,12 @@
 #include <iostream>
 
+#include "revenant/base/file_io.h"
 #include "revenant/cli/engine.h"
 #include "revenant/cli/inspect.h"
-#include "revenant/cli/model_file.h"
 #include "revenant/cli/terminal.h"
+#include "revenant/export/load_model.h"
 #include "revenant/graph/graph.h"
-#include "revenant/weights/file_io.h"
+#include "revenant/graph/program_access.h"
 
 namespace revenant::cli {
 namespace {
@@ -27,7 +28,7 @@ Planned plan(const Program& program, const FeedOptions& options) {
 
 std::map<std::string, int64_t> count_ops(const Program& program) {
   std::map<std::string, int64_t> counts;
-  graph::for_each_node(program.graph().nodes, [&](const graph::Node& node) {
+  graph::for_each_node(graph_of(program).nodes, [&](const graph::Node& node) {
     if (node.op.name() != "sizes") ++counts[std::string(node.op.label())];
   });
   return counts;
@@ -62,8 +63,8 @@ void print_json(const Program& program, const std::optional<Planned>& planned) {
       {"nodes", program.node_count()},
       {"parameter_bytes", program.parameter_bytes()},
       {"ops", Json::Object(ops.begin(), ops.end())},
-      {"guards",
-       Json::array_of(program.graph().guards, [](const auto& guard) { return to_string(guard); })},
+      {"guards", Json::array_of(graph_of(program).guards,
+                                [](const auto& guard) { return to_string(guard); })},
       {"device", to_string(program.device())},
       {"metadata", Json::Object(program.metadata().begin(), program.metadata().end())}};
   if (planned) json.add("plan", plan_json(*planned));
@@ -101,7 +102,7 @@ void print_text(const std::string& path, const Program& program,
   for (const auto& [label, count] : count_ops(program))
     ops += text(ops.empty() ? "" : ", ", count, ' ', label);
   std::cout << "\nOps: " << (ops.empty() ? "none" : ops) << '\n';
-  for (const auto& guard : program.graph().guards)
+  for (const auto& guard : graph_of(program).guards)
     std::cout << "Guard: " << printable(to_string(guard)) << '\n';
   print_metadata(program.metadata());
   if (planned) {
@@ -114,7 +115,7 @@ void print_text(const std::string& path, const Program& program,
 }  // namespace
 
 void inspect_model(const InspectCommand& command) {
-  const Program loaded = load_model(command.file, command.plan);
+  const Program loaded = load_model(command.file, {.weights = command.plan});
   Program program = with_states(loaded, command.feed.states);
   if (!command.feed.sizes.empty())
     program = in_file(command.file, [&] { return program.with_sizes(command.feed.sizes); });

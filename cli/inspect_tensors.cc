@@ -1,11 +1,11 @@
 #include <iostream>
 #include <unordered_map>
 
+#include "revenant/base/text.h"
 #include "revenant/cli/inspect.h"
 #include "revenant/cli/recurrent_modules.h"
 #include "revenant/cli/terminal.h"
 #include "revenant/tensor/state_match.h"
-#include "revenant/tensor/text.h"
 #include "revenant/weights/tensor_file.h"
 
 namespace revenant::cli {

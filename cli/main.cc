@@ -6,9 +6,9 @@
 #include <new>
 #include <tuple>
 
+#include "revenant/base/text.h"
 #include "revenant/cli/commands.h"
 #include "revenant/tensor/device.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::cli {
 namespace {

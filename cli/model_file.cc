@@ -2,7 +2,7 @@
 
 #include "revenant/export/onnx/onnx.h"
 #include "revenant/export/rvn.h"
-#include "revenant/export/rvn_format.h"
+#include "revenant/export/rvn/format.h"
 #include "revenant/weights/identify.h"
 #include "revenant/weights/safetensors.h"
 
@@ -15,18 +15,6 @@ bool is_model(const std::string& path) {
     if (kind != FileKind::kSafetensors) return kind == FileKind::kOnnx;
     return safetensors::read_header(file).metadata.contains(rvn::kVersionKey);
   });
-}
-
-Program load_model(const std::string& path, bool weights) {
-  const FileKind kind = in_file(path, [&] { return identify(InputFile(path)); });
-  if (kind == FileKind::kSafetensors) return load(path, {.weights = weights});
-  // Protobuf has no signature, so anything unknown may be ONNX.
-  if (kind == FileKind::kOnnx || kind == FileKind::kUnknown) {
-    return load_onnx(path, {.weights = weights});
-  }
-  bad_format(printable(path),
-             ": it is a file of tensors or an archive, not a .rvn or ONNX model. "
-             "`revenant export` makes a model of recurrent weights.");
 }
 
 bool names_model(const std::string& path) {

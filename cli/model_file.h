@@ -10,9 +10,6 @@ namespace revenant::cli {
 // Whether the file's content is that of a .rvn or ONNX model.
 bool is_model(const std::string& path);
 
-// Without `weights`, large ones are fake and unread.
-Program load_model(const std::string& path, bool weights = true);
-
 // Whether the extension is .rvn or .onnx.
 bool names_model(const std::string& path);
 

@@ -6,9 +6,9 @@
 #include <optional>
 #include <unordered_map>
 
+#include "revenant/base/text.h"
 #include "revenant/tensor/functions.h"
 #include "revenant/tensor/state_match.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::cli {
 namespace {

@@ -5,9 +5,10 @@
 #include "revenant/cli/difference.h"
 #include "revenant/cli/engine.h"
 #include "revenant/cli/feed.h"
-#include "revenant/cli/model_file.h"
 #include "revenant/cli/terminal.h"
+#include "revenant/export/load_model.h"
 #include "revenant/graph/graph.h"
+#include "revenant/graph/program_access.h"
 #include "revenant/runtime/interpreter.h"
 #include "revenant/tensor/functions.h"
 #include "revenant/tensor/meta.h"
@@ -61,7 +62,7 @@ class Collector {
 using Step = std::function<Tensors(int64_t step)>;
 
 NamedTensors run_steps(const Feed& feed, const Step& run_step) {
-  const std::vector<graph::Output>& ports = feed.program().graph().outputs;
+  const std::vector<graph::Output>& ports = graph_of(feed.program()).outputs;
   Collector outputs(feed);
   Progress progress("running");
   for (int64_t step = 0; step < feed.steps(); ++step) {
@@ -81,7 +82,7 @@ NamedTensors run_steps(const Feed& feed, const Step& run_step) {
 
 // Each state goes under the name of the output that it was.
 NamedTensors with_final_state(NamedTensors outputs, const Feed& feed, const NamedTensors& state) {
-  for (const graph::State& port : feed.program().graph().states) {
+  for (const graph::State& port : graph_of(feed.program()).states) {
     outputs.emplace_back(port.next_name, at(state, port.name));
   }
   return outputs;

@@ -7,7 +7,7 @@
 #include <iostream>
 #include <sstream>
 
-#include "revenant/tensor/text.h"
+#include "revenant/base/text.h"
 
 namespace revenant::cli {
 namespace {

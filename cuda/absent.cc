@@ -1,6 +1,6 @@
 // cuda.h in a build without the toolkit.
+#include "revenant/base/text.h"
 #include "revenant/cuda/cuda.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::cuda {
 namespace {

@@ -1,8 +1,8 @@
 #include "revenant/cuda/backend.h"
 
+#include "revenant/base/text.h"
 #include "revenant/cuda/ops.h"
 #include "revenant/cuda/recurrent/recurrent.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::cuda {
 namespace {
@@ -73,7 +73,7 @@ class CudaKernels final : public KernelSet {
   }
 };
 
-class CudaBackend final : public Backend {
+class CudaBackend final : public ComputingBackend {
  public:
   void* allocate(size_t nbytes, Device device) override {
     const DeviceScope scope(device);
@@ -91,7 +91,7 @@ class CudaBackend final : public Backend {
     DeviceScope(device).context().download(host, data, nbytes);
   }
 
-  const KernelSet* kernels() const override { return &kernels_; }
+  const KernelSet& kernels() const override { return kernels_; }
 
  private:
   CudaKernels kernels_;

@@ -2,8 +2,8 @@
 
 #include <map>
 
+#include "revenant/base/text.h"
 #include "revenant/cuda/devices.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::cuda {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <climits>
 
+#include "revenant/base/text.h"
 #include "revenant/cuda/launch.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::cuda {
 namespace {

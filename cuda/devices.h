@@ -1,8 +1,8 @@
 // Which GPUs there are, and what is missing when there are none.
 #pragma once
 
+#include "revenant/base/error.h"
 #include "revenant/tensor/device.h"
-#include "revenant/tensor/error.h"
 
 namespace revenant::cuda {
 

@@ -3,7 +3,7 @@
 #include <functional>
 #include <numeric>
 
-#include "revenant/tensor/text.h"
+#include "revenant/base/text.h"
 
 // The kernels as nvcc compiled them, under the type that bin2c gives.
 extern "C" const unsigned long long revenant_cuda_image[];  // NOLINT(google-runtime-int)

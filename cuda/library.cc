@@ -7,7 +7,7 @@
 #include <ranges>
 #include <vector>
 
-#include "revenant/tensor/text.h"
+#include "revenant/base/text.h"
 
 namespace revenant::cuda {
 namespace {

@@ -3,8 +3,8 @@
 #include <array>
 #include <mutex>
 
+#include "revenant/base/text.h"
 #include "revenant/cuda/devices.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::cuda {
 namespace {

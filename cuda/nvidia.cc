@@ -1,6 +1,6 @@
 #include "revenant/cuda/nvidia.h"
 
-#include "revenant/tensor/text.h"
+#include "revenant/base/text.h"
 
 namespace revenant::cuda {
 namespace {

@@ -15,6 +15,7 @@ archive(
         ":stand_ins",
         "//:cuda",
         "//:dlpack",
+        "//:load_model",
         "//:onnx",
         "//:weights",
     ],
@@ -30,7 +31,7 @@ revenant_library(
         "older_libstdcxx.cc",
     ],
     implementation_deps = [
-        "//tensor/cpu/simd",
+        "//cpu/simd",
         "@highway//:hwy",
     ],
     tags = ["manual"],

@@ -1,6 +1,6 @@
 // The two functions of Highway's compiled library that choose a kernel for the CPU. The archive
 // holds these in its place, because conda-forge builds that library only as a shared one.
-#include "revenant/tensor/cpu/simd/targets.h"
+#include "revenant/cpu/simd/targets.h"
 
 #include "hwy/targets.h"
 

@@ -4,9 +4,9 @@
 
 #include <memory>
 
+#include "revenant/base/text.h"
 #include "revenant/tensor/attributes.h"
 #include "revenant/tensor/tensor_access.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant {
 namespace {

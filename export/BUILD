@@ -2,44 +2,22 @@ load("//bazel:rules.bzl", "revenant_library")
 
 package(default_visibility = ["//:users"])
 
-revenant_library(
-    name = "trace",
-    srcs = [
-        "compile.cc",
-        "control_flow.cc",
-        "trace.cc",
-        "tracer.cc",
-    ],
-    hdrs = [
-        "compile.h",
-        "control_flow.h",
-        "forward.h",
-        "trace.h",
-        "tracer.h",
-    ],
-    deps = [
-        "//fake",
-        "//graph",
-        "//nn",
-        "//runtime",
-        "//tensor",
-        "@abseil-cpp//absl/cleanup",
+# Public headers, whose code is in the packages below.
+exports_files(
+    glob(["*.h"]),
+    visibility = [
+        "//:__pkg__",
+        "//export:__subpackages__",
     ],
 )
 
-# Saves and loads .rvn files.
 revenant_library(
-    name = "rvn",
-    srcs = glob(["rvn*.cc"]),
-    hdrs = glob(["rvn*.h"]),
+    name = "load_model",
+    srcs = ["load_model.cc"],
+    hdrs = ["load_model.h"],
     deps = [
-        "//graph",
-        "//tensor",
-        "//weights:crc32c",
-        "//weights:file_io",
+        "//export/onnx",
+        "//export/rvn",
         "//weights:identify",
-        "//weights:json",
-        "//weights:safetensors",
-        "//weights:tensor_io",
     ],
 )

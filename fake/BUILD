@@ -2,7 +2,7 @@ load("//bazel:rules.bzl", "revenant_library")
 
 package(default_visibility = [
     "//:users",
-    "//export:__pkg__",
+    "//export/trace:__pkg__",
 ])
 
 revenant_library(

@@ -4,9 +4,9 @@
 #include <map>
 #include <mutex>
 
+#include "revenant/tensor/accessors.h"
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/symbolic/expression.h"
-#include "revenant/tensor/tensor_access.h"
 
 namespace revenant {
 namespace {
@@ -70,7 +70,7 @@ class FakeMode::Mode : public DispatchMode {
     if (real.is_fake() || is_tracing()) return real;
     Storage& stand_in = stand_ins_[real.storage().id()];
     if (!stand_in.defined()) stand_in = allocate(real.storage().nbytes(), real.device());
-    return TensorAccess::make(stand_in, TensorAccess::meta(real));
+    return tensor_on(stand_in, meta_of(real));
   }
 
   Usage usage(Device device) const { return ledger_->usage(device); }

@@ -5,20 +5,18 @@
 #include <set>
 #include <utility>
 
+#include "revenant/base/text.h"
 #include "revenant/graph/inference.h"
+#include "revenant/graph/loops.h"
 #include "revenant/graph/symbols.h"
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/ops/elementwise.h"
 #include "revenant/tensor/ops/views.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::graph {
 namespace {
 
 using enum RowVerdict;
-
-// A loop's operands, and its block's inputs, start with a count and a condition.
-constexpr size_t kLoopFirstCarried = 2;
 
 // The graph with the signature's sizes and values in place of the declared ones.
 Graph specialized(Graph graph, std::span<const TensorMeta> signature) {
@@ -281,25 +279,26 @@ class Prover {
 
   void follow_loop(const Node& node) {
     const Block& body = node.blocks[0];
+    const LoopLayout layout = LoopLayout::of(node);
     // The condition is carried like the values after it.
-    const auto carried = std::span(body.inputs).subspan(kLoopFirstCarried - 1);
-    settle(node, carried, std::span(node.operands).subspan(kLoopFirstCarried - 1), body.outputs);
-    Rows trip_count = read(node.operands[0], &node);
-    trip_count.depend_on(at(carried[0]));
+    settle(node, std::span(body.inputs).subspan(LoopLayout::kCondition),
+           std::span(node.operands).subspan(LoopLayout::kCondition), body.outputs);
+    Rows trip_count = read(node.operands[LoopLayout::kTripCount], &node);
+    trip_count.depend_on(at(body.inputs[LoopLayout::kCondition]));
     // A loop that runs until every row is done often leaves the finished ones alone.
     if (trip_count.finding.verdict > kUntold)
       trip_count.finding = {kUntold, &node, "runs for as long as the whole batch asks"};
-    define_loop_results(node, carried.subspan(1), std::span(body.outputs).subspan(carried.size()),
+    define_loop_results(node, layout.carried_inputs(body.inputs), layout.items(body.outputs),
                         trip_count);
   }
 
   void follow_scan(const Node& node) {
     const Block& body = node.blocks[0];
-    const auto carried =
-        std::span(body.inputs).first(static_cast<size_t>(node.op.as<Scan>()->carried));
+    const LoopLayout layout = LoopLayout::of(node);
+    const auto carried = layout.carried_inputs(body.inputs);
     Rows trip_count;
     RowFinding crossing;
-    for (size_t i = carried.size(); i < node.operands.size(); ++i) {
+    for (size_t i = layout.first_sequence(); i < node.operands.size(); ++i) {
       Rows item = read(node.operands[i], &node);
       const TensorMeta* sequence = meta_of(node.operands[i]);
       if (sequence == nullptr || sequence->sizes.empty() || sequence->sizes[0].is_symbolic())
@@ -313,7 +312,7 @@ class Prover {
       at(body.inputs[i]) = item;
     }
     settle(node, carried, node.operands, body.outputs, crossing);
-    define_loop_results(node, carried, std::span(body.outputs).subspan(carried.size()), trip_count);
+    define_loop_results(node, carried, layout.items(body.outputs), trip_count);
   }
 
   const Graph& graph_;

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <forward_list>
 
+#include "revenant/base/text.h"
 #include "revenant/graph/inference.h"
+#include "revenant/tensor/accessors.h"
 #include "revenant/tensor/dispatch.h"
-#include "revenant/tensor/tensor_access.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::graph {
 namespace {
@@ -33,7 +33,7 @@ bool can_hold_values(const TensorMeta& meta) {
 }
 
 TensorMeta meta_with_values(const Tensor& tensor) {
-  TensorMeta meta = TensorAccess::meta(tensor);
+  TensorMeta meta = meta_of(tensor);
   if (!tensor.is_fake() && can_hold_values(meta)) meta.values = values_of(tensor);
   return meta;
 }
@@ -48,6 +48,8 @@ Fact Fact::of(TensorMeta meta) {
     return {std::move(meta)};
   return of(tensor_of_values(meta.dtype, meta.sizes, *meta.values));
 }
+
+Fact Fact::of_true() { return of(tensor_of_values(kBool, {}, Shape{1})); }
 
 std::vector<Fact> apply(const Op& op, std::span<const Fact* const> operands, int64_t most_folded) {
   std::vector<const TensorMeta*> metas(operands.size());

@@ -16,6 +16,8 @@ struct Fact {
   static Fact of(const Tensor& tensor);
   // It is a constant if `meta` has values, and all are numbers.
   static Fact of(TensorMeta meta);
+  // The constant true, with no axes.
+  static Fact of_true();
 };
 
 // Whether `meta` is that of a small integer tensor, whose values are followed where they are known.

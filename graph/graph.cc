@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "revenant/base/text.h"
 #include "revenant/graph/symbols.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::graph {
 namespace {
@@ -35,28 +35,6 @@ void keep_needed(std::vector<Node>& nodes, std::vector<bool>& needed) {
 }
 
 }  // namespace
-
-ValueId Graph::add_value(Value value) {
-  values.push_back(std::move(value));
-  return static_cast<ValueId>(values.size() - 1);
-}
-
-ValueId Graph::add_weight(Tensor tensor, Weight::Kind kind, std::vector<std::string> names) {
-  const ValueId id = add_value({tensor.dtype(), tensor.sizes()});
-  weights.push_back({id, kind, std::move(names), std::move(tensor)});
-  return id;
-}
-
-ValueIds Graph::add_node(std::vector<Node>& into, const Op& op, ValueIds operands,
-                         size_t result_count, std::string origin) {
-  std::vector<DType> dtypes;
-  for (const ValueId id : operands) dtypes.push_back(id == kAbsent ? kFloat32 : value(id).dtype);
-  ValueIds results;
-  for (size_t i = 0; i < result_count; ++i)
-    results.push_back(add_value({op.result_dtype(dtypes, i)}));
-  into.push_back({op, std::move(operands), results, {}, std::move(origin)});
-  return results;
-}
 
 void for_each_node(const std::vector<Node>& nodes, const std::function<void(const Node&)>& visit) {
   for (const Node& node : nodes) {
@@ -113,6 +91,10 @@ void remove_dead_code(Graph& graph, bool keep_labelled) {
   std::erase_if(graph.weights, [&](const Weight& weight) {
     return weight.names.empty() && !needed[static_cast<size_t>(weight.value)];
   });
+}
+
+std::string name_of(const Node& node) {
+  return node.origin.empty() ? std::string(node.op.label()) : printable(node.origin);
 }
 
 void rethrow_at(const Node& node, const Error& error) {

@@ -1,6 +1,7 @@
 // What a Program is made of. Internal.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -12,10 +13,7 @@
 
 namespace revenant::graph {
 
-// An index into Graph::values. All blocks share one numbering, and each value is defined once.
-using ValueId = int32_t;
-inline constexpr ValueId kAbsent = -1;  // An optional operand that is left out.
-using ValueIds = std::vector<ValueId>;
+// A ValueId indexes Graph::values. All blocks share one numbering, and each value is defined once.
 
 inline constexpr size_t kMaxBlockDepth = 64;
 
@@ -51,6 +49,8 @@ struct If {
   static constexpr Signature kSignature{};
 };
 
+// LoopLayout, in loops.h, names the places of these two.
+//
 // ONNX's Loop: (trip count?, condition?, carried...) -> (carried..., stacked...).
 // Its block maps (iteration, condition, carried...) to (condition, carried..., items...).
 struct Loop {
@@ -117,12 +117,6 @@ struct Graph {
 
   Value& value(ValueId id) { return values[static_cast<size_t>(id)]; }
   const Value& value(ValueId id) const { return values[static_cast<size_t>(id)]; }
-  ValueId add_value(Value value);
-  // Adds a weight, and gives its value.
-  ValueId add_weight(Tensor tensor, Weight::Kind kind, std::vector<std::string> names = {});
-  // Appends a node without blocks to `into`, and gives its results, which have dtypes but no sizes.
-  ValueIds add_node(std::vector<Node>& into, const Op& op, ValueIds operands,
-                    size_t result_count = 1, std::string origin = {});
 };
 
 // Calls `visit` on each node, nested ones included, in order.
@@ -137,7 +131,10 @@ ValueIds live_out(const Graph& graph);
 // Drops the nodes and unnamed constants that nothing needs.
 void remove_dead_code(Graph& graph, bool keep_labelled = false);
 
-// "origin: " if the node has one, to put before an error's message.
+// The node's origin, or else its op, for messages.
+std::string name_of(const Node& node);
+
+// Throws `error` again, with the node's origin before its message.
 [[noreturn]] void rethrow_at(const Node& node, const Error& error);
 
 // Throws kFormat unless the graph is well formed: every value defined once and in scope where it

@@ -4,10 +4,11 @@
 #include <array>
 #include <set>
 
+#include "revenant/base/text.h"
 #include "revenant/graph/facts.h"
+#include "revenant/graph/loops.h"
 #include "revenant/graph/symbols.h"
 #include "revenant/tensor/dispatch.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::graph {
 namespace {
@@ -98,7 +99,7 @@ class Inference {
 
   Knowns get(std::span<const ValueId> ids) {
     Knowns facts;
-    for (const ValueId id : ids) facts.push_back(known(id));
+    for (const ValueId id : ids) facts.push_back(id == kAbsent ? std::nullopt : known(id));
     return facts;
   }
 
@@ -210,24 +211,22 @@ class Inference {
 
   static Known without_first_axis(const Known& sequence) {
     if (!sequence || sequence->meta.sizes.empty()) return std::nullopt;
-    return shaped(sequence->meta.dtype,
-                  {sequence->meta.sizes.begin() + 1, sequence->meta.sizes.end()});
+    return Fact{item_of(sequence->meta)};
   }
 
   // Infers the block until the carried values' sizes stop changing, and gives its outputs.
-  std::optional<Knowns> settle(const Block& block, Knowns& inputs, size_t first_input,
-                               size_t first_output, size_t carried) {
+  std::optional<Knowns> settle(const Block& block, const LoopLayout& layout, Knowns& inputs) {
+    // The first round tries the initial sizes, the second gives those that changed a symbol, and
+    // the last gives up on them.
+    constexpr int kLastRound = 2;
     for (int round = 0;; ++round) {
-      const bool is_last = round == 2 || loop_depth_ > kMostRepeatedDepth;
-      for (size_t i = 0; i < carried; ++i) {
-        Known& input = inputs[first_input + i];
-        input = is_last ? std::nullopt : merged(input, input);
-        graph_.value(block.inputs[first_input + i]).sizes.reset();
-      }
+      const bool is_last = round == kLastRound || loop_depth_ > kMostRepeatedDepth;
+      for (Known& input : layout.carried_inputs(inputs))
+        input = is_last || !input ? std::nullopt : shaped(input->meta.dtype, input->meta.sizes);
+      for (const ValueId id : layout.carried_inputs(block.inputs)) graph_.value(id).sizes.reset();
       const std::optional<Knowns> outputs = infer_block(block, inputs);
       if (!outputs || is_last ||
-          !widen(std::span(inputs).subspan(first_input, carried),
-                 std::span(*outputs).subspan(first_output, carried), round)) {
+          !widen(layout.carried_inputs(inputs), layout.carried_outputs(*outputs), round)) {
         return outputs;
       }
     }
@@ -252,50 +251,41 @@ class Inference {
 
   // How often a Loop whose body has been inferred runs, if only its count can end it.
   std::optional<Dim> trip_count(const Node& node) {
-    const ValueId count = node.operands[0];
-    const ValueId condition = node.operands[1];
+    const ValueId count = node.operands[LoopLayout::kTripCount];
+    const ValueId condition = node.operands[LoopLayout::kCondition];
     const bool always_goes_on =
         condition == kAbsent ||
-        (known_number(condition) == 1 && known_number(node.blocks[0].outputs[0]) == 1);
+        (known_number(condition) == 1 &&
+         known_number(node.blocks[0].outputs[LoopLayout::kNextCondition]) == 1);
     if (!always_goes_on || count == kAbsent || !known(count)) return std::nullopt;
     const std::optional<Shape>& values = known(count)->meta.values;
     return values && values->size() == 1 ? std::optional(max(values->front(), 0)) : std::nullopt;
   }
 
   Knowns infer_loop(const Node& node) {
-    const auto* scan = node.op.as<Scan>();
-    const size_t first = scan != nullptr ? 0 : 2;
-    const size_t carried =
-        scan != nullptr ? static_cast<size_t>(scan->carried) : node.operands.size() - 2;
-    Knowns inputs = get(std::span(node.operands).subspan(first));
-    std::optional<Dim> length;
-    if (scan == nullptr) {
+    const LoopLayout layout = LoopLayout::of(node);
+    Knowns inputs = get(node.operands);
+    if (!layout.is_scan) {
+      inputs[LoopLayout::kIteration] = shaped(kInt64, {});
       // Where there is a condition, the body runs only while it holds.
-      inputs.insert(inputs.begin(),
-                    {shaped(kInt64, {}), node.operands[1] == kAbsent
-                                             ? shaped(kBool, {})
-                                             : Fact::of(tensor_of_values(kBool, {}, Shape{1}))});
+      inputs[LoopLayout::kCondition] =
+          node.operands[LoopLayout::kCondition] == kAbsent ? shaped(kBool, {}) : Fact::of_true();
     }
-    for (size_t i = carried; scan != nullptr && i < inputs.size(); ++i) {
-      if (inputs[i] && !inputs[i]->meta.sizes.empty()) length = inputs[i]->meta.sizes[0];
-      inputs[i] = without_first_axis(inputs[i]);
+    std::optional<Dim> length;
+    for (Known& sequence : layout.sequences(inputs)) {
+      if (sequence && !sequence->meta.sizes.empty()) length = sequence->meta.sizes[0];
+      sequence = without_first_axis(sequence);
     }
     ++loop_depth_;
-    const std::optional<Knowns> outputs = settle(node.blocks[0], inputs, first, first / 2, carried);
+    const std::optional<Knowns> outputs = settle(node.blocks[0], layout, inputs);
     --loop_depth_;
-    Knowns results(node.results.size());
-    if (scan == nullptr && outputs) length = trip_count(node);
+    if (!outputs) return Knowns(node.results.size());
+    if (!layout.is_scan) length = trip_count(node);
     if (!length) length = fresh();
-    for (size_t i = 0; outputs && i < results.size(); ++i) {
-      const Known& item = (*outputs)[first / 2 + i];
-      if (i < carried) {
-        results[i] = inputs[first + i];
-      } else if (item) {
-        Shape sizes = item->meta.sizes;
-        sizes.insert(sizes.begin(), *length);
-        results[i] = shaped(item->meta.dtype, sizes);
-      }
-    }
+    const auto carried = layout.carried_inputs(inputs);
+    Knowns results(carried.begin(), carried.end());
+    for (const Known& item : layout.items(*outputs))
+      results.push_back(item ? Known(Fact{stacked(item->meta, *length)}) : std::nullopt);
     return results;
   }
 

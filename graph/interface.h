@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "revenant/base/text.h"
 #include "revenant/graph/graph.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::graph {
 
@@ -36,5 +36,11 @@ inline Tensor conform(const Graph& graph, ValueId input, const Tensor& given) {
     return given;
   return {given.storage(), given.dtype(), {}, {}, given.storage_offset()};
 }
+
+// Throws unless a state's next value has the dtype and sizes that the state has.
+void check_next_state(const State& state, const TensorMeta& now, const TensorMeta& next);
+
+// Whether a value of this kind stays on the CPU whatever the device, because it may be a size.
+bool stays_on_cpu(const TensorMeta& meta);
 
 }  // namespace revenant::graph

@@ -2,18 +2,17 @@
 #include <algorithm>
 #include <ostream>
 
+#include "revenant/base/text.h"
 #include "revenant/graph/graph.h"
 #include "revenant/graph/program.h"
+#include "revenant/graph/program_access.h"
 #include "revenant/tensor/ops/sizes.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant {
 namespace {
 
 using graph::Graph;
 using graph::Node;
-using graph::ValueId;
-using graph::ValueIds;
 
 // How values and nodes are spelled. Lists of sizes and unnamed scalars are written where they are
 // used.
@@ -37,13 +36,11 @@ class Spelling {
     });
   }
 
-  bool is_inline(ValueId id) const {
-    return id == graph::kAbsent || inline_[static_cast<size_t>(id)];
-  }
+  bool is_inline(ValueId id) const { return id == kAbsent || inline_[static_cast<size_t>(id)]; }
 
   // Unnamed values are numbered as they are first asked for.
   std::string name(ValueId id) {
-    if (id == graph::kAbsent) return "_";
+    if (id == kAbsent) return "_";
     if (slot(id).empty()) slot(id) = text('%', numbered_++);
     return slot(id);
   }
@@ -54,7 +51,7 @@ class Spelling {
   }
 
   std::string names(ValueIds ids, bool with_types = false) {
-    while (!ids.empty() && ids.back() == graph::kAbsent) ids.pop_back();
+    while (!ids.empty() && ids.back() == kAbsent) ids.pop_back();
     std::string out;
     for (const ValueId id : ids)
       out += text(out.empty() ? "" : ", ", name(id), with_types ? ": " + type(id) : "");
@@ -197,13 +194,13 @@ class DotWriter {
 }  // namespace
 
 std::string to_string(const Program& program) {
-  const Graph& graph = program.graph();
+  const Graph& graph = graph_of(program);
   Spelling spell(graph);
   std::string out = text("program on ", graph.device, ":\n");
   print_declarations(graph, spell, out);
   print_nodes(graph.nodes, "  ", spell, out);
   for (const graph::Input& input : graph.inputs) {
-    if (input.written != graph::kAbsent)
+    if (input.written != kAbsent)
       out += text("  write ", spell.name(input.value), " = ", spell.name(input.written), '\n');
   }
   for (const graph::State& state : graph.states)
@@ -217,6 +214,6 @@ std::ostream& operator<<(std::ostream& out, const Program& program) {
   return out << to_string(program);
 }
 
-std::string to_dot(const Program& program) { return DotWriter(program.graph()).write(); }
+std::string to_dot(const Program& program) { return DotWriter(graph_of(program)).write(); }
 
 }  // namespace revenant

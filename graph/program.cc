@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "revenant/base/text.h"
 #include "revenant/graph/graph.h"
 #include "revenant/graph/inference.h"
 #include "revenant/graph/interface.h"
@@ -10,15 +11,13 @@
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/ops/sizes.h"
 #include "revenant/tensor/state_match.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant {
 namespace {
 
 using graph::Graph;
 
-TensorInfo info(const Graph& graph, const std::string& name, graph::ValueId id,
-                bool on_host = false) {
+TensorInfo info(const Graph& graph, const std::string& name, ValueId id, bool on_host = false) {
   return {name, graph.value(id).dtype, graph.value(id).sizes, on_host ? kCpu : graph.device};
 }
 
@@ -157,7 +156,7 @@ Program Program::with_state(std::string_view output, std::string_view input,
     refuse("output ", quote(output), " is ", graph.value(from.value).dtype,
            ", so it cannot feed input ", quote(input), ", which is ", dtype);
   }
-  if (to.written != graph::kAbsent)
+  if (to.written != kAbsent)
     refuse("input ", quote(input), " is written to, so it cannot be state");
   if (initial.defined()) {
     start = snapshot(graph::conform(graph, to.value, initial));
@@ -173,7 +172,7 @@ Program Program::with_fixed_input(std::string_view input, const Tensor& value) c
   Graph graph = *graph_;
   drop_default(graph, input);
   const graph::Input fixed = take(graph.inputs, "input", input);
-  if (fixed.written != graph::kAbsent)
+  if (fixed.written != kAbsent)
     refuse("input ", quote(input), " is written to, so it cannot be fixed");
   if (value.is_fake()) refuse("input ", quote(input), " cannot be fixed to a fake tensor");
   const Tensor constant = snapshot(graph::conform(graph, fixed.value, value));
@@ -192,7 +191,7 @@ Program Program::with_sizes(const std::map<std::string, std::vector<int64_t>>& s
   Graph graph = *graph_;
   graph::Binder binder(*graph_);
   for (const auto& [name, numbers] : sizes) {
-    const graph::ValueId id = ports[graph::index_of(ports, "input", name)].value;
+    const ValueId id = ports[graph::index_of(ports, "input", name)].value;
     const TensorMeta meta = TensorMeta::dense(graph.value(id).dtype, to_shape(numbers));
     binder.bind("input", name, id, meta.dtype, meta.sizes);
     graph.value(id).sizes = meta.sizes;

@@ -34,10 +34,6 @@ struct WeightsOptions {
 // to() give a new program that shares this one's weights.
 class Program {
  public:
-  // These two are internal. Throws unless the graph is well formed.
-  explicit Program(graph::Graph graph);
-  const graph::Graph& graph() const { return *graph_; }
-
   // In the order that a call takes and gives them.
   std::vector<TensorInfo> inputs() const;
   std::vector<TensorInfo> outputs() const;
@@ -73,6 +69,10 @@ class Program {
   [[nodiscard]] Program to(Device device) const;
 
  private:
+  friend struct ProgramAccess;
+
+  explicit Program(graph::Graph graph);
+
   std::shared_ptr<const graph::Graph> graph_;
 };
 

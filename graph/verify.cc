@@ -2,12 +2,13 @@
 #include <algorithm>
 #include <set>
 
+#include "revenant/base/text.h"
 #include "revenant/graph/graph.h"
+#include "revenant/graph/loops.h"
 #include "revenant/graph/symbols.h"
+#include "revenant/tensor/accessors.h"
 #include "revenant/tensor/ops/elementwise.h"
 #include "revenant/tensor/ops/movement.h"
-#include "revenant/tensor/tensor_access.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::graph {
 namespace {
@@ -31,14 +32,13 @@ bool has_right_counts(const Node& node) {
                      kAbsent) == node.operands.end();
   };
   if (node.op.as<If>() != nullptr) return has_block_counts(node, 2, 0, results);
-  if (node.op.as<Loop>() != nullptr) {
-    return operands >= 2 && present_from(2) && results >= operands - 2 &&
-           has_block_counts(node, 1, operands, results + 1);
-  }
-  if (const auto* scan = node.op.as<Scan>()) {
-    const auto carried = static_cast<size_t>(scan->carried);
-    return carried < operands && carried <= results && present_from(0) &&
-           has_block_counts(node, 1, operands, results);
+  if (node.op.as<Loop>() != nullptr || node.op.as<Scan>() != nullptr) {
+    const LoopLayout layout = LoopLayout::of(node);
+    // With too few operands for its counters, a Loop's number of carried values wraps around.
+    if (layout.carried > results || layout.first_sequence() > operands) return false;
+    return (!layout.is_scan || !layout.sequences(node.operands).empty()) &&
+           present_from(layout.first_carried_input()) &&
+           has_block_counts(node, 1, operands, layout.first_carried_output() + results);
   }
   return node.blocks.empty() && results > 0;
 }
@@ -85,7 +85,7 @@ class Verifier {
     }
     for (const Weight& weight : graph_.weights) {
       define(weight.value);
-      if (!weight.tensor.defined() || TensorAccess::meta(weight.tensor).is_symbolic() ||
+      if (!weight.tensor.defined() || meta_of(weight.tensor).is_symbolic() ||
           weight.tensor.dtype() != graph_.value(weight.value).dtype) {
         malformed("weight ", weight.value,
                   " does not have a tensor of its dtype and of fixed size");

@@ -2,7 +2,7 @@ load("//bazel:rules.bzl", "revenant_library")
 
 package(default_visibility = [
     "//:users",
-    "//export:__pkg__",
+    "//export/trace:__pkg__",
 ])
 
 revenant_library(
@@ -25,8 +25,8 @@ revenant_library(
     hdrs = ["load.h"],
     deps = [
         ":nn",
+        "//base:file_io",
         "//weights",
-        "//weights:file_io",
         "//weights:parameter_pieces",
     ],
 )

@@ -2,19 +2,20 @@
 
 #include <algorithm>
 
+#include "revenant/base/text.h"
 #include "revenant/nn/module_access.h"
+#include "revenant/tensor/accessors.h"
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/functions/creation.h"
 #include "revenant/tensor/kernel.h"
-#include "revenant/tensor/tensor_access.h"
-#include "revenant/tensor/text.h"
+#include "revenant/tensor/registry.h"
 
 namespace revenant::nn {
 namespace {
 
 FlatLayout layout_of(const ops::Recurrent& op, const Tensors& parameters) {
   Metas metas;
-  for (const Tensor& parameter : parameters) metas.push_back(TensorAccess::meta(parameter));
+  for (const Tensor& parameter : parameters) metas.push_back(meta_of(parameter));
   const Device device = parameters[0].device();
   return parameters[0].is_fake() ? FlatLayout::dense(metas)
                                  : kernels_for(device).flat_layout(op, metas, device);
@@ -60,8 +61,7 @@ bool is_tied(const Module& module, const Tensors& parameters) {
     };
     if (std::ranges::any_of(std::span(parameters).first(i), overlaps) ||
         std::ranges::any_of(family, [&](const Slot& slot) {
-          return overlaps(*slot.tensor) &&
-                 TensorAccess::handle(*slot.tensor) != TensorAccess::handle(parameter);
+          return overlaps(*slot.tensor) && handle_of(*slot.tensor) != handle_of(parameter);
         })) {
       return true;
     }

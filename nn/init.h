@@ -4,8 +4,8 @@
 #include <cmath>
 #include <string_view>
 
+#include "revenant/base/text.h"
 #include "revenant/tensor/functions/random.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::nn {
 

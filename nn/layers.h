@@ -71,7 +71,8 @@ class Convolution : public ConvBase {
  public:
   Convolution(int64_t in_channels, int64_t out_channels, const PerAxis& kernel_size,
               const ConvLayerOptions& options = {})
-      : ConvBase(kTransposed, in_channels, out_channels, kernel_size.expand(kAxes), options) {}
+      : ConvBase(kTransposed, in_channels, out_channels,
+                 ::revenant::internal::PerAxisAccess::expand(kernel_size, kAxes), options) {}
 };
 // Input is [batch, channels, positions...], or lacks the batch.
 using Conv1d = Convolution<1, false>;

@@ -6,7 +6,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include "revenant/weights/file_io.h"
+#include "revenant/base/file_io.h"
 #include "revenant/weights/parameter_pieces.h"
 
 namespace revenant::nn {

@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
+#include "revenant/base/text.h"
 #include "revenant/nn/module_access.h"
-#include "revenant/tensor/tensor_access.h"
-#include "revenant/tensor/text.h"
+#include "revenant/tensor/accessors.h"
 
 namespace revenant::nn {
 namespace {
@@ -99,8 +99,7 @@ NamedTensors Module::named_buffers() const {
 
 NamedTensors Module::state_dict() const {
   NamedTensors state = ModuleAccess::state_handles(*this);
-  for (auto& [name, tensor] : state)
-    tensor = TensorAccess::make(tensor.storage(), TensorAccess::meta(tensor));
+  for (auto& [name, tensor] : state) tensor = tensor_on(tensor.storage(), meta_of(tensor));
   return state;
 }
 

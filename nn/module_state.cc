@@ -2,13 +2,13 @@
 #include <algorithm>
 #include <set>
 
+#include "revenant/base/text.h"
 #include "revenant/nn/module_access.h"
+#include "revenant/tensor/accessors.h"
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/functions.h"
 #include "revenant/tensor/literal.h"
 #include "revenant/tensor/state_match.h"
-#include "revenant/tensor/tensor_access.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::nn {
 namespace {
@@ -25,7 +25,7 @@ std::vector<Cluster> clusters_of(const Tensors& tensors, int64_t gap_bytes) {
   std::vector<std::tuple<uint64_t, DType, int64_t, int64_t, size_t>> ranges;
   for (size_t i = 0; i < tensors.size(); ++i) {
     if (!tensors[i].defined()) continue;
-    const ByteRange range = byte_range(TensorAccess::meta(tensors[i]));
+    const ByteRange range = byte_range(meta_of(tensors[i]));
     ranges.emplace_back(tensors[i].storage().id(), tensors[i].dtype(), range.begin.value(),
                         range.end.value(), i);
   }

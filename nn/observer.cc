@@ -1,8 +1,8 @@
 #include <utility>
 
+#include "revenant/base/text.h"
 #include "revenant/nn/module_access.h"
 #include "revenant/nn/recorder.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::nn {
 namespace {

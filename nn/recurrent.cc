@@ -8,9 +8,9 @@
 #include "revenant/nn/flatten.h"
 #include "revenant/nn/init.h"
 #include "revenant/nn/module_access.h"
+#include "revenant/tensor/accessors.h"
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/functions/shaping.h"
-#include "revenant/tensor/tensor_access.h"
 
 namespace revenant::nn {
 namespace {
@@ -36,7 +36,7 @@ Tensor widened(std::string_view label, std::string_view name, Tensor state, int6
                const Ints& axes) {
   if (!state.defined()) return state;
   if (state.dim() != rank) {
-    refuse(label, ": ", name, " is ", TensorAccess::meta(state), ", but must have ", rank,
+    refuse(label, ": ", name, " is ", meta_of(state), ", but must have ", rank,
            " axes for this input");
   }
   for (const int64_t axis : axes) state = unsqueeze(state, axis);
@@ -158,8 +158,7 @@ Tensors RecurrentBase::run_sequence(const Tensor& input, const Tensor& h0, const
   Tensors results;
   if (input.dim() == 2) {
     const std::string_view label = stack_->op.label();
-    if (lengths.defined())
-      refuse(label, ": lengths need a batch, but input is ", TensorAccess::meta(input));
+    if (lengths.defined()) refuse(label, ": lengths need a batch, but input is ", meta_of(input));
     const int64_t batch_axis = options().batch_first ? 0 : 1;
     results = stack_->run(unsqueeze(input, batch_axis), widened(label, "h0", h0, 2, {1}),
                           widened(label, "c0", c0, 2, {1}), {});
@@ -178,7 +177,7 @@ Tensors RecurrentBase::run_step(const Tensor& input, const Tensor& h, const Tens
   const int64_t rank = input.dim();
   if (rank != 1 && rank != 2) {
     refuse(label, ": a cell's input must be [batch, features] or [features], but is ",
-           TensorAccess::meta(input));
+           meta_of(input));
   }
   const Ints added(static_cast<size_t>(3 - rank), 0);
   Tensors states =

@@ -77,9 +77,8 @@ struct Flatten : Lambda {
 template <size_t kAxes, auto kPool>
 struct Pooling : Lambda {
   explicit Pooling(const PerAxis& kernel_size, const PoolOptions& options = {})
-      : Lambda([options, kernel = kernel_size.expand(kAxes)](const Tensor& x) {
-          return kPool(x, kernel, options);
-        }) {}
+      : Lambda([options, kernel = ::revenant::internal::PerAxisAccess::expand(kernel_size, kAxes)](
+                   const Tensor& x) { return kPool(x, kernel, options); }) {}
 };
 // Each takes a kernel size and PoolOptions.
 using MaxPool1d = Pooling<1, max_pool>;

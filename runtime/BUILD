@@ -2,7 +2,7 @@ load("//bazel:rules.bzl", "revenant_library")
 
 package(default_visibility = [
     "//:users",
-    "//export:__pkg__",
+    "//export/trace:__pkg__",
 ])
 
 _PUBLIC_HEADERS = [
@@ -21,17 +21,16 @@ revenant_library(
     deps = [
         "//graph",
         "//tensor",
-        "//tensor:thread_pool",
     ],
 )
 
 revenant_library(
     name = "implementation",
-    srcs = glob(["**/*.cc"]),
-    hdrs = glob(["**/*.h"]),
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
     deps = [
         "//graph",
+        "//runtime/plan",
         "//tensor",
-        "//tensor:thread_pool",
     ],
 )

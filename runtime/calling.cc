@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <set>
 
+#include "revenant/base/text.h"
 #include "revenant/graph/interface.h"
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/eager.h"
 #include "revenant/tensor/functions/creation.h"
 #include "revenant/tensor/kernel.h"
-#include "revenant/tensor/tensor_access.h"
-#include "revenant/tensor/text.h"
+#include "revenant/tensor/registry.h"
 
 namespace revenant::runtime {
 namespace {
@@ -102,7 +102,7 @@ Tensors conform_inputs(const Graph& graph, const Tensors& inputs) {
     conformed.push_back(graph::conform(graph, input.value, given));
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (graph.inputs[i].written != graph::kAbsent) check_writable(graph, inputs, i);
+    if (graph.inputs[i].written != kAbsent) check_writable(graph, inputs, i);
   }
   return conformed;
 }
@@ -159,7 +159,7 @@ void write_back_inputs(const Graph& graph, std::span<const Tensor> inputs,
                        std::span<const Tensor> results) {
   size_t next = graph.outputs.size() + graph.states.size();
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (graph.inputs[i].written != graph::kAbsent) inputs[i].copy_(results[next++]);
+    if (graph.inputs[i].written != kAbsent) inputs[i].copy_(results[next++]);
   }
 }
 
@@ -168,14 +168,6 @@ Tensors zeros_for_fakes(Tensors states, Device device) {
     if (state.is_fake()) state = zeros(state.sizes(), state.dtype(), device);
   }
   return states;
-}
-
-void check_next_state(const graph::State& state, const TensorMeta& now, const TensorMeta& next) {
-  if (now.dtype != next.dtype ||
-      !std::ranges::equal(now.sizes, next.sizes, symbolic::require_equal)) {
-    fail(ErrorKind::kGuard, "state ", quote(state.name), " is ", now, ", but its next value, ",
-         quote(state.next_name), ", is ", next);
-  }
 }
 
 Tensors initial_states(const Graph& graph) {
@@ -212,10 +204,6 @@ NamedTensors copy_states(const Graph& graph, std::span<const Tensor> states) {
       copies.emplace_back(graph.states[i].name, copy_to_device(states[i], graph.device));
   }
   return copies;
-}
-
-bool stays_on_cpu(const TensorMeta& meta) {
-  return !is_floating_point(meta.dtype) && symbolic::upper_bound(meta.numel()) <= kMaxKnownValues;
 }
 
 }  // namespace revenant::runtime

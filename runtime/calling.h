@@ -31,9 +31,6 @@ void write_back_inputs(const graph::Graph& graph, std::span<const Tensor> inputs
 // `states`, with zeros in place of the fake ones.
 Tensors zeros_for_fakes(Tensors states, Device device);
 
-// Throws unless a state's next value has the dtype and sizes that the state has.
-void check_next_state(const graph::State& state, const TensorMeta& now, const TensorMeta& next);
-
 // The initial states, on the graph's device. Undefined where one is zeros of a size not yet known.
 Tensors initial_states(const graph::Graph& graph);
 
@@ -42,8 +39,5 @@ Tensors replace_states(const graph::Graph& graph, Tensors states, const NamedTen
 
 // Copies of the defined states, by name.
 NamedTensors copy_states(const graph::Graph& graph, std::span<const Tensor> states);
-
-// Whether a value of this kind stays on the CPU whatever the device, because it may be a size.
-bool stays_on_cpu(const TensorMeta& meta);
 
 }  // namespace revenant::runtime

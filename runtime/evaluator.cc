@@ -2,33 +2,26 @@
 
 #include <algorithm>
 
+#include "revenant/base/text.h"
 #include "revenant/graph/facts.h"
 #include "revenant/graph/inference.h"
-#include "revenant/runtime/calling.h"
+#include "revenant/graph/interface.h"
+#include "revenant/tensor/accessors.h"
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/eager.h"
 #include "revenant/tensor/functions.h"
 #include "revenant/tensor/ops/sizes.h"
-#include "revenant/tensor/tensor_access.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::runtime {
 namespace {
 
-using graph::kAbsent;
+using graph::LoopLayout;
 using graph::Node;
-using graph::ValueId;
-
-std::vector<const Node*> all_nodes(const graph::Graph& graph) {
-  std::vector<const Node*> nodes;
-  for (const Node& node : graph.nodes) nodes.push_back(&node);
-  return nodes;
-}
 
 template <typename T>
 T single(std::string_view what, const Tensor& tensor) {
   if (tensor.dtype() != dtype_of<T>() || tensor.numel() != 1) {
-    refuse(what, " must be one ", dtype_of<T>(), ", but is ", TensorAccess::meta(tensor));
+    refuse(what, " must be one ", dtype_of<T>(), ", but is ", meta_of(tensor));
   }
   return tensor.item<T>();
 }
@@ -38,7 +31,7 @@ Device device_for(const Op& op, std::span<const Tensor> operands, const Metas& r
                   Device device) {
   if (device == kCpu || op.signature().is_meta_only) return kCpu;
   if (results[0].is_view) return operands[0].device();
-  const bool is_arithmetic_on_sizes = std::ranges::all_of(results, stays_on_cpu) &&
+  const bool is_arithmetic_on_sizes = std::ranges::all_of(results, graph::stays_on_cpu) &&
                                       std::ranges::all_of(operands, [](const Tensor& operand) {
                                         return !operand.defined() || operand.device() == kCpu;
                                       });
@@ -46,26 +39,6 @@ Device device_for(const Op& op, std::span<const Tensor> operands, const Metas& r
 }
 
 }  // namespace
-
-Schedule::Schedule(const graph::Graph& graph, std::vector<const Node*> nodes,
-                   const graph::ValueIds& kept)
-    : nodes_(std::move(nodes)), dropped_after_(nodes_.size()) {
-  std::vector<bool> is_needed_later(graph.values.size());
-  for (const ValueId id : kept) is_needed_later[static_cast<size_t>(id)] = true;
-  for (size_t i = nodes_.size(); i-- > 0;) {
-    for (const graph::ValueIds& ids :
-         {nodes_[i]->results, nodes_[i]->operands, graph::captured_values(*nodes_[i])}) {
-      for (const ValueId id : ids) {
-        if (id == kAbsent || is_needed_later[static_cast<size_t>(id)]) continue;
-        is_needed_later[static_cast<size_t>(id)] = true;
-        dropped_after_[i].push_back(id);
-      }
-    }
-  }
-}
-
-Schedule::Schedule(const graph::Graph& graph)
-    : Schedule(graph, all_nodes(graph), graph::live_out(graph)) {}
 
 Evaluator::Evaluator(const graph::Graph& graph, graph::Binder binder, const Budget& budget)
     : graph_(graph),
@@ -93,14 +66,14 @@ Tensor Evaluator::copy_out(ValueId id) {
   return copy_to_device(get(id), graph_.device);
 }
 
-void Evaluator::run(const Schedule& schedule, NamedTensors* labelled) {
-  for (size_t i = 0; i < schedule.nodes_.size(); ++i) {
-    run_node(*schedule.nodes_[i]);
-    for (const ValueId id : schedule.nodes_[i]->results) {
+void Evaluator::run(const graph::Schedule& schedule, NamedTensors* labelled) {
+  for (const auto& [node, dropped_after] : schedule.entries()) {
+    run_node(*node);
+    for (const ValueId id : node->results) {
       const std::string& label = graph_.value(id).label;
       if (labelled != nullptr && !label.empty()) labelled->emplace_back(label, get(id).clone());
     }
-    for (const ValueId id : schedule.dropped_after_[i]) set(id, {});
+    for (const ValueId id : dropped_after) set(id, {});
   }
 }
 
@@ -120,7 +93,7 @@ void Evaluator::run_node(const Node& node) {
       results =
           run_block(node.blocks[single<bool>("the condition", get(node.operands[0])) ? 0 : 1], {});
     } else {
-      results = node.op.as<graph::Loop>() != nullptr ? run_loop(node) : run_scan(node);
+      results = run_loop(node);
     }
     graph::check_result_count(node, results.size());
     for (size_t i = 0; i < results.size(); ++i) {
@@ -159,77 +132,73 @@ Tensors Evaluator::run_block(const graph::Block& block, Tensors inputs) {
   return outputs;
 }
 
-Tensors Evaluator::run_loop(const Node& node) {
-  // Block inputs are the operands' places: the iteration, the condition, then what is carried.
-  Tensors inputs = get(node.operands);
-  const int64_t trips =
-      inputs[0].defined() ? single<int64_t>("the trip count", inputs[0]) : INT64_MAX;
-  const bool has_condition = inputs[1].defined();
-  if (!has_condition) inputs[1] = tensor({true}, {});
-  const size_t carried_end = inputs.size() - 1;  // In the block's outputs.
-  std::vector<Tensors> items(node.blocks[0].outputs.size() - carried_end);
-  for (int64_t i = 0;; ++i) {
-    inputs[0] = tensor({i}, {});
-    if (i >= trips || (has_condition && !single<bool>("the condition", inputs[1]))) break;
-    if (++iterations_ > budget_.loop_iterations) {
-      fail(ErrorKind::kLimit, "a loop has not ended within the budget of ", budget_.loop_iterations,
-           " iterations");
-    }
-    const Tensors outputs = run_block(node.blocks[0], inputs);
-    std::copy_n(outputs.begin(), carried_end, inputs.begin() + 1);
-    for (size_t item = 0; item < items.size(); ++item) {
-      charge(items[item].emplace_back(outputs[carried_end + item]).nbytes() * (i + 1));
-    }
+// The steps that a Loop may take, or that a Scan takes.
+int64_t Evaluator::trip_count(const LoopLayout& layout, const Tensors& operands) {
+  if (!layout.is_scan) {
+    const Tensor& count = operands[LoopLayout::kTripCount];
+    return count.defined() ? single<int64_t>("the trip count", count) : INT64_MAX;
   }
-  return finish_loop(node, {inputs.begin() + 2, inputs.end()}, items, inputs);
-}
-
-Tensors Evaluator::run_scan(const Node& node) {
-  const auto carried = static_cast<size_t>(node.op.as<graph::Scan>()->carried);
-  const Tensors operands = get(node.operands);
-  const Dim length = operands[carried].size(0);
-  Tensors inputs = operands;
-  for (size_t i = carried; i < operands.size(); ++i) {
-    if (operands[i].size(0) != length) {
-      refuse("scan: the sequences must have one length, but have ", length, " and ",
-             operands[i].size(0));
-    }
-    const Shape item_sizes(operands[i].sizes().begin() + 1, operands[i].sizes().end());
-    inputs[i] = empty(item_sizes, operands[i].dtype(), kMeta);
+  const std::span<const Tensor> sequences = layout.sequences(operands);
+  const int64_t length = sequences[0].size(0).value();
+  for (const Tensor& sequence : sequences) {
+    if (sequence.size(0) == length) continue;
+    refuse("scan: the sequences must have one length, but have ", length, " and ",
+           sequence.size(0));
   }
   // A sequence that takes no memory could otherwise be of any length.
-  if (std::ranges::all_of(std::span(operands).subspan(carried), [&](const Tensor& sequence) {
-        return sequence.storage().nbytes() < length;
-      })) {
+  const auto is_weightless = [&](const Tensor& sequence) {
+    return sequence.storage().nbytes() < length;
+  };
+  if (std::ranges::all_of(sequences, is_weightless)) {
     if (length > budget_.loop_iterations - iterations_) {
       fail(ErrorKind::kLimit, "scan: ", length, " steps are past the budget of ",
            budget_.loop_iterations, " iterations");
     }
-    iterations_ += length.value();
+    iterations_ += length;
   }
-  std::vector<Tensors> items(node.results.size() - carried);
-  for (int64_t step = 0; step < length; ++step) {
-    for (size_t i = carried; i < operands.size(); ++i) inputs[i] = select(operands[i], 0, step);
-    const Tensors outputs = run_block(node.blocks[0], inputs);
-    std::copy_n(outputs.begin(), carried, inputs.begin());
-    for (size_t item = 0; item < items.size(); ++item) {
-      charge(items[item].emplace_back(outputs[carried + item]).nbytes() * (step + 1));
-    }
-  }
-  return finish_loop(node, {inputs.begin(), inputs.begin() + static_cast<int64_t>(carried)}, items,
-                     inputs);
+  return length;
 }
 
-Tensors Evaluator::finish_loop(const Node& node, Tensors carried, const std::vector<Tensors>& items,
-                               const Tensors& sample_inputs) {
+Tensors Evaluator::run_loop(const Node& node) {
+  const LoopLayout layout = LoopLayout::of(node);
   const graph::Block& block = node.blocks[0];
-  for (size_t i = 0; i < items.size(); ++i) {
-    Tensors placed;
-    for (const Tensor& item : items[i]) placed.push_back(item.to(graph_.device));
-    const ValueId output = block.outputs[block.outputs.size() - items.size() + i];
-    carried.push_back(placed.empty() ? empty_stack(block, output, sample_inputs) : stack(placed));
+  const Tensors operands = get(node.operands);
+  const int64_t trips = trip_count(layout, operands);
+  const bool has_condition = !layout.is_scan && operands[LoopLayout::kCondition].defined();
+  Tensors inputs = operands;
+  if (!layout.is_scan && !has_condition) inputs[LoopLayout::kCondition] = tensor({true}, {});
+  std::vector<Tensors> items(layout.items(block.outputs).size());
+  for (int64_t step = 0;; ++step) {
+    if (!layout.is_scan) inputs[LoopLayout::kIteration] = tensor({step}, {});
+    if (step >= trips) break;
+    if (has_condition && !single<bool>("the condition", inputs[LoopLayout::kCondition])) break;
+    if (!layout.is_scan && ++iterations_ > budget_.loop_iterations) {
+      fail(ErrorKind::kLimit, "a loop has not ended within the budget of ", budget_.loop_iterations,
+           " iterations");
+    }
+    std::ranges::transform(layout.sequences(operands), layout.sequences(inputs).begin(),
+                           [&](const Tensor& sequence) { return select(sequence, 0, step); });
+    const Tensors outputs = run_block(block, inputs);
+    if (!layout.is_scan) inputs[LoopLayout::kCondition] = outputs[LoopLayout::kNextCondition];
+    std::ranges::copy(layout.carried_outputs(outputs), layout.carried_inputs(inputs).begin());
+    for (size_t i = 0; i < items.size(); ++i) {
+      const Tensor& item = items[i].emplace_back(layout.items(outputs)[i].to(graph_.device));
+      charge(item.nbytes() * (step + 1));
+    }
   }
-  return carried;
+
+  const std::span<const Tensor> carried = layout.carried_inputs(inputs);
+  Tensors results(carried.begin(), carried.end());
+  // A loop that never ran has had no item of its sequences, so stand-ins show their sizes.
+  std::ranges::transform(layout.sequences(operands), layout.sequences(inputs).begin(),
+                         [](const Tensor& sequence) {
+                           return allocate_tensor(graph::item_of(meta_of(sequence)), kMeta);
+                         });
+  for (size_t i = 0; i < items.size(); ++i) {
+    results.push_back(items[i].empty() ? empty_stack(block, layout.items(block.outputs)[i], inputs)
+                                       : stack(items[i]));
+  }
+  return results;
 }
 
 // With no iteration to show an item's sizes, they are inferred from those of the block's inputs.

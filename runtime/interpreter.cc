@@ -3,21 +3,23 @@
 #include <algorithm>
 #include <optional>
 
+#include "revenant/base/text.h"
+#include "revenant/graph/interface.h"
+#include "revenant/graph/program_access.h"
 #include "revenant/runtime/calling.h"
 #include "revenant/runtime/evaluator.h"
+#include "revenant/tensor/accessors.h"
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/eager.h"
 #include "revenant/tensor/functions/creation.h"
-#include "revenant/tensor/tensor_access.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant {
 
 struct Interpreter::Body {
   Program program;
   Budget budget;
-  const graph::Graph& graph = program.graph();
-  runtime::Schedule schedule{graph};
+  const graph::Graph& graph = graph_of(program);
+  graph::Schedule schedule{graph};
   Tensors weights = {};
   Tensors states = {};
 
@@ -32,11 +34,10 @@ struct Interpreter::Body {
 
     // Copies, so that no result is a view of a weight, an input or another result.
     Tensors results;
-    for (const graph::ValueId id : graph::live_out(graph))
-      results.push_back(evaluator.copy_out(id));
+    for (const ValueId id : graph::live_out(graph)) results.push_back(evaluator.copy_out(id));
     for (size_t i = 0; i < current.size(); ++i) {
-      runtime::check_next_state(graph.states[i], TensorAccess::meta(current[i]),
-                                TensorAccess::meta(results[graph.outputs.size() + i]));
+      graph::check_next_state(graph.states[i], meta_of(current[i]),
+                              meta_of(results[graph.outputs.size() + i]));
     }
     runtime::write_back_inputs(graph, inputs, results);
     const auto first_state = results.begin() + std::ssize(graph.outputs);
@@ -53,7 +54,7 @@ Interpreter::Interpreter(const Program& program, const Budget& budget)
   runtime::check_runnable(graph);
   for (const graph::Weight& weight : graph.weights) {
     const bool stays =
-        weight.tensor.device() == kCpu && runtime::stays_on_cpu(TensorAccess::meta(weight.tensor));
+        weight.tensor.device() == kCpu && graph::stays_on_cpu(meta_of(weight.tensor));
     body_->weights.push_back(stays ? weight.tensor : weight.tensor.to(graph.device));
   }
   reset();

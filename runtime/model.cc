@@ -1,19 +1,20 @@
 #include "revenant/runtime/model.h"
 
+#include "revenant/base/text.h"
+#include "revenant/graph/program_access.h"
 #include "revenant/runtime/calling.h"
 #include "revenant/runtime/model_access.h"
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/eager.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant {
 namespace {
 
 // The program with weights that nothing else can reach: no module, caller or file.
 Program snapshot(Program program, const ModelOptions& options) {
-  runtime::check_runnable(program.graph());
-  graph::Graph graph = program.graph();
-  program = Program(graph::Graph{});  // So that each weight can go as soon as it is copied.
+  runtime::check_runnable(graph_of(program));
+  graph::Graph graph = graph_of(program);
+  program = make_program(graph::Graph{});  // So that each weight can go as soon as it is copied.
   const auto copy = [&](Tensor& tensor) {
     if (tensor.nbytes() > max(tensor.storage().nbytes(), options.budget.memory_bytes)) {
       fail(ErrorKind::kLimit, "a weight needs ", tensor.nbytes(),
@@ -25,14 +26,19 @@ Program snapshot(Program program, const ModelOptions& options) {
   for (graph::State& state : graph.states) {
     if (state.initial.defined()) copy(state.initial);
   }
-  return Program(std::move(graph));
+  return make_program(std::move(graph));
+}
+
+plan::Options plan_options(const ModelOptions& options) {
+  return {options.precision, options.pool, options.max_plans, options.budget.memory_bytes,
+          options.budget.loop_iterations};
 }
 
 }  // namespace
 
 Model::Model(Program program, const ModelOptions& options) {
   const RealMode real;
-  body_ = std::make_shared<Body>(snapshot(std::move(program), options), options);
+  body_ = std::make_shared<Body>(snapshot(std::move(program), options), plan_options(options));
 }
 
 const Program& Model::program() const { return body_->program; }

@@ -1,8 +1,10 @@
-// The insides of Model. Internal.
+// The insides of Model and InputSpec. Internal.
 #pragma once
 
+#include "revenant/graph/program_access.h"
 #include "revenant/runtime/model.h"
 #include "revenant/runtime/plan/plan.h"
+#include "revenant/runtime/session.h"
 
 namespace revenant {
 
@@ -10,12 +12,17 @@ struct Model::Body {
   Program program;
   plan::Planner planner;
 
-  Body(Program snapshot, const ModelOptions& options)
-      : program(std::move(snapshot)), planner(program.graph(), options) {}
+  Body(Program snapshot, const plan::Options& options)
+      : program(std::move(snapshot)), planner(graph_of(program), options) {}
 };
 
 struct ModelAccess {
   static plan::Planner& planner(const Model& model) { return model.body_->planner; }
+};
+
+struct InputSpecAccess {
+  static const Shape& sizes(const InputSpec& spec) { return spec.sizes_; }
+  static const Tensor& example(const InputSpec& spec) { return spec.example_; }
 };
 
 }  // namespace revenant

@@ -2,11 +2,12 @@
 
 #include <algorithm>
 
+#include "revenant/base/text.h"
 #include "revenant/graph/batch_proof.h"
 #include "revenant/runtime/calling.h"
+#include "revenant/runtime/model_access.h"
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/functions/creation.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::runtime {
 namespace {
@@ -39,7 +40,7 @@ std::optional<Dim> batch_symbol(const graph::Graph& graph, const std::vector<Inp
   std::vector<symbolic::Symbol> symbols;
   for (size_t i = 0; i < (inputs.empty() ? graph.inputs.size() : inputs.size()); ++i) {
     const Shape sizes = inputs.empty() ? graph.value(graph.inputs[i].value).sizes.value_or(Shape())
-                                       : inputs[i].sizes();
+                                       : InputSpecAccess::sizes(inputs[i]);
     for (const Dim& size : sizes) symbolic::collect_symbols(size, symbols);
   }
   if (symbols.empty()) return std::nullopt;

@@ -3,14 +3,17 @@
 #include <algorithm>
 #include <optional>
 
+#include "revenant/base/text.h"
+#include "revenant/graph/interface.h"
 #include "revenant/runtime/calling.h"
+#include "revenant/runtime/evaluator.h"
 #include "revenant/runtime/model_access.h"
 #include "revenant/runtime/stepper.h"
+#include "revenant/tensor/accessors.h"
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/eager.h"
 #include "revenant/tensor/functions/creation.h"
-#include "revenant/tensor/tensor_access.h"
-#include "revenant/tensor/text.h"
+#include "revenant/tensor/registry.h"
 
 namespace revenant {
 
@@ -28,13 +31,11 @@ struct Session::Body {
       if (!fresh[i].defined()) continue;
       if (!initial[i].defined() || !same_shape(initial[i].sizes(), fresh[i].sizes())) {
         if (graph.states[i].initial.defined())
-          refuse("state ", quote(graph.states[i].name), " starts as ",
-                 TensorAccess::meta(initial[i]), ", so it cannot be ",
-                 TensorAccess::meta(fresh[i]));
+          refuse("state ", quote(graph.states[i].name), " starts as ", meta_of(initial[i]),
+                 ", so it cannot be ", meta_of(fresh[i]));
         if (stepper)
-          refuse("state ", quote(graph.states[i].name), " was prepared as ",
-                 TensorAccess::meta(initial[i]), ", so it cannot be ",
-                 TensorAccess::meta(fresh[i]));
+          refuse("state ", quote(graph.states[i].name), " was prepared as ", meta_of(initial[i]),
+                 ", so it cannot be ", meta_of(fresh[i]));
       }
     }
     states = std::move(fresh);
@@ -46,8 +47,8 @@ struct Session::Body {
       if (!initial[i].defined() || !same_shape(initial[i].sizes(), states[i].sizes()))
         initial[i] = zeros(states[i].sizes(), states[i].dtype());
       next_states[i] = zeros(states[i].sizes(), states[i].dtype(), graph.device);
-      pointers[i] = TensorAccess::data(states[i]);
-      next_pointers[i] = TensorAccess::data(next_states[i]);
+      pointers[i] = data_of(states[i]);
+      next_pointers[i] = data_of(next_states[i]);
     }
   }
 
@@ -99,33 +100,33 @@ struct Session::Body {
     placed.reserve(inputs.size());
     auto slot = runner.value().slots().begin();
     for (size_t i = 0; i < inputs.size(); ++i) {
-      *slot++ = TensorAccess::data(placed.emplace_back(
+      *slot++ = data_of(placed.emplace_back(
           inputs[i].to(planner.is_on_host(i) ? kCpu : graph.device).contiguous()));
     }
-    for (const Tensor& state : current) *slot++ = TensorAccess::data(state);
+    for (const Tensor& state : current) *slot++ = data_of(state);
     Tensors results;
     results.reserve(plan->results.size());
     for (const TensorMeta& meta : plan->results) {
       const size_t state = results.size() - graph.outputs.size();  // Wraps around for an output.
       const bool has_spare = !plan->tail && state < states.size() && states[state].defined();
-      *slot++ = TensorAccess::data(results.emplace_back(
-          has_spare ? next_states[state] : allocate_tensor(meta, graph.device)));
+      *slot++ = data_of(results.emplace_back(has_spare ? next_states[state]
+                                                       : allocate_tensor(meta, graph.device)));
     }
     runner.value().run(is_profiling);
     return plan->tail ? run_tail(*plan->tail, results, current) : results;
   }
 
   Tensors run_tail(const plan::Tail& tail, const Tensors& planned, const Tensors& current) const {
-    runtime::Evaluator evaluator(graph, tail.binder, planner.options().budget);
+    runtime::Evaluator evaluator(
+        graph, tail.binder, {planner.options().memory_bytes, planner.options().loop_iterations});
     for (const auto& [id, constant] : tail.constants) evaluator.set(id, constant);
     for (size_t i = 0; i < planned.size(); ++i) evaluator.set(plan->result_ids[i], planned[i]);
     evaluator.run(tail.schedule.value());
     Tensors results;
-    for (const graph::ValueId id : graph::live_out(graph))
-      results.push_back(evaluator.copy_out(id));
+    for (const ValueId id : graph::live_out(graph)) results.push_back(evaluator.copy_out(id));
     for (size_t i = 0; i < current.size(); ++i) {
-      runtime::check_next_state(graph.states[i], TensorAccess::meta(current[i]),
-                                TensorAccess::meta(results[graph.outputs.size() + i]));
+      graph::check_next_state(graph.states[i], meta_of(current[i]),
+                              meta_of(results[graph.outputs.size() + i]));
     }
     return results;
   }
@@ -230,7 +231,7 @@ void Session::reset() noexcept {
   try {
     for (size_t i = 0; i < body.states.size(); ++i) {
       if (!body.states[i].defined()) continue;
-      body.backend->upload(body.pointers[i], TensorAccess::data(body.initial[i]),
+      body.backend->upload(body.pointers[i], data_of(body.initial[i]),
                            static_cast<size_t>(body.initial[i].nbytes().value()),
                            body.graph.device);
     }
@@ -250,8 +251,10 @@ PlanInfo Session::plan_info() const {
   const Body& body = *body_;
   if (!body.stepper && !body.plan) refuse("plan_info: call prepare() or run() first");
   const plan::Plan& plan = body.stepped_last ? body.stepper->plan() : *body.plan;
-  PlanInfo info{(body.stepped_last ? body.stepper->runner() : body.runner.value()).describe(),
-                plan.routine->total_bytes(), 0, !plan.tail};
+  const plan::Runner& runner = body.stepped_last ? body.stepper->runner() : body.runner.value();
+  PlanInfo info{{}, plan.routine->total_bytes(), 0, !plan.tail};
+  for (const plan::StepReport& step : runner.describe())
+    info.calls.push_back({step.label, step.origin, step.result, step.flops, step.seconds});
   for (size_t i = 0; plan.tail && i < plan.tail->nodes.size(); ++i) {
     info.calls.push_back(
         {text("interpreted ", plan.tail->nodes[i].op.label()), plan.tail->nodes[i].origin, ""});

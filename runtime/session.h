@@ -20,11 +20,9 @@ class InputSpec {
   // An example. If its values decide a branch or a shape, as a sample rate may, they are fixed too.
   InputSpec(const Tensor& example) : sizes_(example.sizes()), example_(example) {}
 
-  // The rest is internal.
-  const Shape& sizes() const { return sizes_; }
-  const Tensor& example() const { return example_; }
-
  private:
+  friend struct InputSpecAccess;
+
   Shape sizes_;
   Tensor example_;
 };

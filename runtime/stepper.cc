@@ -6,10 +6,12 @@
 #include "revenant/graph/interface.h"
 #include "revenant/runtime/calling.h"
 #include "revenant/runtime/flush_denormals.h"
+#include "revenant/runtime/model_access.h"
 #include "revenant/runtime/plan/lengths.h"
+#include "revenant/tensor/accessors.h"
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/functions/creation.h"
-#include "revenant/tensor/tensor_access.h"
+#include "revenant/tensor/registry.h"
 
 namespace revenant {
 namespace runtime {
@@ -30,7 +32,7 @@ bool holds_values(const InputBuffer& buffer, const Shape& values) {
   return true;
 }
 
-void* first_byte(const Storage& storage) { return TensorAccess::body(storage).data; }
+void* first_byte(const Storage& storage) { return data_of(storage); }
 
 }  // namespace
 
@@ -71,15 +73,15 @@ void Stepper::read_specs(const std::vector<InputSpec>& specs) {
   std::vector<symbolic::Symbol> symbols;
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
     const graph::Value& declared = graph.value(graph.inputs[i].value);
-    if (graph.inputs[i].written != graph::kAbsent)
+    if (graph.inputs[i].written != kAbsent)
       refuse("prepare: the program writes to input ", quote(graph.inputs[i].name),
              ", which a step cannot. Use run().");
     if (specs.empty() && !declared.sizes)
       refuse("prepare: input ", quote(graph.inputs[i].name),
              " declares no sizes, so they must be given");
-    Shape sizes = specs.empty() ? *declared.sizes : specs[i].sizes();
+    Shape sizes = specs.empty() ? *declared.sizes : InputSpecAccess::sizes(specs[i]);
     if (declared.sizes && declared.sizes->empty() && product(sizes).same_as(1)) sizes.clear();
-    const Tensor example = specs.empty() ? Tensor() : specs[i].example();
+    const Tensor example = specs.empty() ? Tensor() : InputSpecAccess::example(specs[i]);
     TensorMeta& input = inputs_.emplace_back(
         TensorMeta::dense(example.defined() ? example.dtype() : declared.dtype, sizes));
     if (example.defined() && !example.is_fake() && planner_.is_decisive(i, sizes))

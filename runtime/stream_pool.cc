@@ -7,12 +7,13 @@
 #include <utility>
 
 #include "revenant/graph/interface.h"
+#include "revenant/graph/program_access.h"
 #include "revenant/runtime/calling.h"
 #include "revenant/runtime/model_access.h"
 #include "revenant/runtime/pool_plan.h"
+#include "revenant/tensor/accessors.h"
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/functions/creation.h"
-#include "revenant/tensor/tensor_access.h"
 
 namespace revenant {
 namespace {
@@ -74,9 +75,7 @@ struct StreamPool::Body {
 
   bool is_batched() const { return plan.why_in_turn.empty(); }
 
-  void* reserve(size_t bytes) {
-    return TensorAccess::data(scratch.emplace_back(zeros({bytes}, kUInt8)));
-  }
+  void* reserve(size_t bytes) { return data_of(scratch.emplace_back(zeros({bytes}, kUInt8))); }
 
   // State `index` in a stream's memory.
   Tensor view(std::vector<std::byte>& memory, size_t index) const {
@@ -207,7 +206,7 @@ struct StreamPool::Body {
   }
 
   Model model;
-  const graph::Graph& graph = model.program().graph();
+  const graph::Graph& graph = graph_of(model.program());
   runtime::PoolPlan plan;
   std::vector<size_t> state_offsets;  // In a stream's memory.
   std::vector<std::byte> initial;
@@ -295,8 +294,7 @@ void StreamPool::set_state(StreamId stream, const NamedTensors& state) {
     const size_t index = graph::index_of(body_->graph.states, "state", name);
     const TensorMeta& single = body_->plan.states[index].single();
     if (tensor.dtype() != single.dtype || !same_shape(tensor.sizes(), single.sizes)) {
-      refuse("state ", quote(name), ": expected ", single, ", but got ",
-             TensorAccess::meta(tensor));
+      refuse("state ", quote(name), ": expected ", single, ", but got ", meta_of(tensor));
     }
     body_->view(staged, index).copy_(tensor);
   }

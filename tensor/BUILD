@@ -6,51 +6,65 @@ package(default_visibility = [
     "//dlpack:__pkg__",
     "//export:__subpackages__",
     "//fake:__pkg__",
-    "//graph:__pkg__",
+    "//graph:__subpackages__",
     "//nn:__pkg__",
-    "//runtime:__pkg__",
-    "//tensor:__subpackages__",
+    "//runtime:__subpackages__",
     "//weights:__pkg__",
 ])
 
-# Tensors and their functions, joined to the CPU backend.
-revenant_library(
-    name = "tensor",
-    srcs = ["default_backend.cc"],
-    deps = [
-        ":core",
-        "//tensor/cpu:backend",
-    ],
-    # The core calls into this target, against the order in which linkers search.
-    alwayslink = True,
-)
+_OPS = [
+    "attributes.*",
+    "axis_rule.*",
+    "backend.*",
+    "composer.*",
+    "device.*",
+    "dim.*",
+    "dtype*",
+    "error.*",
+    "kernel.*",
+    "meta.*",
+    "op.*",
+    "ops/**",
+    "symbolic/*",
+    "weight_precision.*",
+]
 
-# Everything that does not depend on a backend.
+_OPS_FILES = glob(_OPS)
+
+# Sizes, ops and their rules, and what a backend must provide. It has no Tensor, so backends can
+# build on it, and Tensor on them.
 revenant_library(
-    name = "core",
-    srcs = glob(
-        ["**/*.cc"],
-        exclude = [
-            "default_backend.cc",
-            "thread_pool.cc",
-        ],
-    ),
-    hdrs = glob(
-        ["**/*.h"],
-        exclude = ["thread_pool.h"],
-    ),
+    name = "ops",
+    srcs = [file for file in _OPS_FILES if file.endswith(".cc")],
+    hdrs = [file for file in _OPS_FILES if file.endswith(".h")],
+    visibility = [
+        "//:users",
+        "//cpu:__subpackages__",
+        "//cuda:__subpackages__",
+    ],
     deps = [
+        "//base",
         "@abseil-cpp//absl/container:inlined_vector",
         "@abseil-cpp//absl/functional:function_ref",
     ],
 )
 
+# Storage, Tensor, dispatch and the functions.
 revenant_library(
-    name = "thread_pool",
-    srcs = ["thread_pool.cc"],
-    hdrs = ["thread_pool.h"],
-    linkopts = ["-pthread"],
-    deps = ["@highway//:hwy"],
+    name = "tensor",
+    srcs = glob(
+        ["**/*.cc"],
+        exclude = _OPS,
+    ),
+    hdrs = glob(
+        ["**/*.h"],
+        exclude = _OPS,
+    ),
+    implementation_deps = ["//cpu:backend"],
+    deps = [
+        ":ops",
+        "//base:thread_pool",
+    ],
 )
 
 filegroup(

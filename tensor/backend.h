@@ -7,8 +7,6 @@
 
 namespace revenant {
 
-class KernelSet;
-
 // The memory of one type of device. Subclass it and call register_backend to plug in your own.
 // Its methods may be called from any thread.
 class Backend {
@@ -24,9 +22,6 @@ class Backend {
   // Copies to and from host memory, which may be reused on return. The default is memcpy.
   virtual void upload(void* data, const void* host, size_t nbytes, Device device);
   virtual void download(void* host, const void* data, size_t nbytes, Device device);
-
-  // Internal: the kernels that run on this memory.
-  virtual const KernelSet* kernels() const { return nullptr; }
 };
 
 // Serves all later allocations on devices of `type`. Existing storage keeps its backend alive.

@@ -3,7 +3,7 @@
 #include <array>
 #include <charconv>
 
-#include "revenant/tensor/text.h"
+#include "revenant/base/text.h"
 
 namespace revenant {
 namespace {

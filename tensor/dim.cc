@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "revenant/base/text.h"
 #include "revenant/tensor/symbolic/algebra.h"
 #include "revenant/tensor/symbolic/guards.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant {
 namespace symbolic {

@@ -5,11 +5,12 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
+#include "revenant/base/text.h"
+#include "revenant/tensor/decomposition.h"
 #include "revenant/tensor/eager.h"
 #include "revenant/tensor/literal.h"
 #include "revenant/tensor/ops/movement.h"
 #include "revenant/tensor/tensor_access.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant {
 namespace {
@@ -22,7 +23,7 @@ class OperandMetas {
   OperandMetas(const Op& op, std::span<const Tensor> operands) : pointers_(operands.size()) {
     for (size_t i = 0; i < operands.size(); ++i) {
       if (!operands[i].defined()) continue;
-      pointers_[i] = &TensorAccess::meta(operands[i]);
+      pointers_[i] = &meta_of(operands[i]);
       if (!op.signature().is_host(i) || pointers_[i]->values || operands[i].is_fake() ||
           is_floating_point(operands[i].dtype()) ||
           operands[i].numel() > kMaxKnownValues * kMaxKnownValues) {
@@ -62,10 +63,10 @@ Device common_device(const Op& op, std::span<const Tensor> operands) {
 }
 
 void run_moves(const Op& op, std::span<const Tensor> operands, const Tensor& result) {
-  for (Move& move : op.moves(OperandMetas(op, operands).get(), TensorAccess::meta(result))) {
+  for (Move& move : op.moves(OperandMetas(op, operands).get(), meta_of(result))) {
     const Tensor& source = move.operand == Move::kFromResult ? result : operands[move.operand];
-    copy_elements(TensorAccess::make(source.storage(), std::move(move.from)),
-                  TensorAccess::make(result.storage(), std::move(move.to)));
+    copy_elements(tensor_on(source.storage(), std::move(move.from)),
+                  tensor_on(result.storage(), std::move(move.to)));
   }
 }
 
@@ -80,8 +81,8 @@ Tensors place_operands(const Op& op, std::span<const Tensor> operands, Device de
     const Tensor& operand = operands[i];
     if (!operand.defined()) continue;
     const Device wanted = op.signature().is_on_cpu(i) ? kCpu : device;
-    if (TensorAccess::is_list(operand)) {
-      const Shape& values = TensorAccess::meta(operand).values.value();
+    if (is_list_operand(operand)) {
+      const Shape& values = meta_of(operand).values.value();
       if (!op.only_moves()) replace(i, tensor_of_values(kInt64, operand.sizes(), values));
     } else if (operand.device() != wanted ||
                (i == 1 && op.as<ops::Assign>() != nullptr && operand.overlaps(operands[0]))) {
@@ -94,7 +95,7 @@ Tensors place_operands(const Op& op, std::span<const Tensor> operands, Device de
 Tensor view_of(const Tensor& base, TensorMeta meta) {
   meta.is_view = false;
   meta.values.reset();
-  return TensorAccess::make(base.storage(), std::move(meta));
+  return tensor_on(base.storage(), std::move(meta));
 }
 
 }  // namespace
@@ -145,7 +146,7 @@ Tensors fake_results(const Op& op, std::span<const Tensor> operands, InferredCal
   if (op.as<ops::Assign>() != nullptr) {
     if (!operands[0].is_fake()) {
       fail(
-          ErrorKind::kFake, "copy_: ", TensorAccess::meta(operands[0]),
+          ErrorKind::kFake, "copy_: ", meta_of(operands[0]),
           " is real, and fake execution has no values to write to it. Write to a clone() instead.");
     }
     TensorAccess::body(operands[0].storage()).literal_bytes = {};
@@ -160,7 +161,7 @@ Tensors fake_results(const Op& op, std::span<const Tensor> operands, InferredCal
     Storage storage = mode != nullptr ? mode->allocate(meta.nbytes(), inferred.device)
                                       : Storage::fake(meta.nbytes(), inferred.device);
     meta.values.reset();
-    results.push_back(TensorAccess::make(std::move(storage), std::move(meta)));
+    results.push_back(tensor_on(std::move(storage), std::move(meta)));
     if (!is_tracing()) keep_literal(op, operands, results.back());
   }
   return results;
@@ -181,6 +182,7 @@ Tensors real_results(const Op& op, std::span<const Tensor> operands, InferredCal
 
   const Tensors placed = place_operands(op, operands, inferred.device);
   if (!placed.empty()) operands = placed;
+  if (op.has_decomposition()) return run_decomposition(op, operands, inferred.device);
   results.reserve(inferred.results.size());
   for (TensorMeta& meta : inferred.results) {
     if (meta.is_view) {
@@ -211,20 +213,20 @@ Tensor allocate_tensor(TensorMeta meta, Device device) {
     storage = Storage::allocate(static_cast<size_t>(nbytes.value()), device);
   }
   meta.values.reset();
-  return TensorAccess::make(std::move(storage), std::move(meta));
+  return tensor_on(std::move(storage), std::move(meta));
 }
 
 Tensor tensor_of_values(DType dtype, Shape sizes, std::span<const Dim> values) {
   const RealMode real;
   const Tensor wide = allocate_tensor(TensorMeta::dense(kInt64, std::move(sizes)), kCpu);
-  std::ranges::copy(to_ints(values), reinterpret_cast<int64_t*>(TensorAccess::data(wide)));
+  std::ranges::copy(to_ints(values), reinterpret_cast<int64_t*>(data_of(wide)));
   return wide.to(dtype);
 }
 
 Shape values_of(const Tensor& tensor) {
   const RealMode real;
   const Tensor wide = tensor.to(kCpu).to(kInt64).contiguous();
-  const auto* first = reinterpret_cast<const int64_t*>(TensorAccess::data(wide));
+  const auto* first = reinterpret_cast<const int64_t*>(data_of(wide));
   return {first, first + wide.numel().value()};
 }
 

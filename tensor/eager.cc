@@ -3,11 +3,12 @@
 #include <algorithm>
 
 #include "absl/container/inlined_vector.h"
+#include "revenant/base/text.h"
+#include "revenant/tensor/accessors.h"
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/kernel.h"
 #include "revenant/tensor/ops/elementwise.h"
-#include "revenant/tensor/tensor_access.h"
-#include "revenant/tensor/text.h"
+#include "revenant/tensor/registry.h"
 
 namespace revenant {
 namespace {
@@ -21,7 +22,7 @@ class ViewList {
     numbers_.reserve(2 * axes);
     for (size_t i = 0; i < tensors.size(); ++i) {
       if (!tensors[i].defined()) continue;
-      const TensorMeta& meta = TensorAccess::meta(tensors[i]);
+      const TensorMeta& meta = meta_of(tensors[i]);
       views_[i] = {.sizes = keep(meta.sizes),
                    .strides = keep(meta.strides),
                    .dtype = meta.dtype,
@@ -35,7 +36,7 @@ class ViewList {
 
   Views with_data() {
     for (size_t i = 0; i < views_.size(); ++i) {
-      if (views_[i].present) views_[i].data = TensorAccess::data(tensors_[i]);
+      if (views_[i].present) views_[i].data = data_of(tensors_[i]);
     }
     return views();
   }
@@ -54,7 +55,7 @@ class ViewList {
 Tensor allocate_real(const Tensor& like, Device device) {
   TensorMeta meta = TensorMeta::dense(like.dtype(), like.sizes());
   Storage storage = Storage::allocate(static_cast<size_t>(meta.nbytes().value()), device);
-  return TensorAccess::make(std::move(storage), std::move(meta));
+  return tensor_on(std::move(storage), std::move(meta));
 }
 
 Tensor dense_copy(const Tensor& source) {
@@ -74,7 +75,7 @@ void launch(const KernelSet& kernels, const Op& op, std::span<const Tensor> oper
   KernelCall call{.operands = operand_views.with_data(), .results = result_views.with_data()};
   if (const size_t bytes = kernel->scratch_bytes(); bytes > 0) {
     scratch = Storage::allocate(bytes, device);
-    call.scratch = static_cast<std::byte*>(TensorAccess::body(scratch).data);
+    call.scratch = data_of(scratch);
   }
   kernel->run(call);
 }
@@ -117,11 +118,9 @@ Tensor copy_to_device(const Tensor& source, Device device) {
   const auto nbytes = static_cast<size_t>(copy.nbytes().value());
   if (nbytes == 0) return copy;
   if (origin == kCpu) {
-    backend_for(device)->upload(TensorAccess::data(copy), TensorAccess::data(dense), nbytes,
-                                device);
+    backend_for(device)->upload(data_of(copy), data_of(dense), nbytes, device);
   } else {
-    backend_for(origin)->download(TensorAccess::data(copy), TensorAccess::data(dense), nbytes,
-                                  origin);
+    backend_for(origin)->download(data_of(copy), data_of(dense), nbytes, origin);
   }
   return copy;
 }

@@ -8,7 +8,7 @@
 #include <span>
 #include <string>
 
-#include "revenant/tensor/device.h"
+#include "revenant/tensor/backend.h"
 #include "revenant/tensor/op.h"
 #include "revenant/tensor/weight_precision.h"
 
@@ -155,7 +155,10 @@ class KernelSet {
   }
 };
 
-// The kernels that run on `device`'s memory. Throws if there are none.
-const KernelSet& kernels_for(Device device);
+// A backend that brings kernels for its memory.
+class ComputingBackend : public Backend {
+ public:
+  virtual const KernelSet& kernels() const = 0;
+};
 
 }  // namespace revenant

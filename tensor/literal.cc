@@ -12,7 +12,7 @@ namespace revenant {
 Tensor literal_values(const Tensor& tensor) {
   const auto& storage = TensorAccess::body(tensor.storage());
   if (!storage.is_fake) return storage.is_literal ? tensor : Tensor();
-  TensorMeta meta = TensorAccess::meta(tensor);
+  TensorMeta meta = meta_of(tensor);
   if (!storage.literal_bytes.defined() || meta.is_symbolic()) return {};
   // Fewer bytes than the storage has are one element, which fills it.
   if (!storage.literal_bytes.nbytes().same_as(storage.nbytes)) {
@@ -20,7 +20,7 @@ Tensor literal_values(const Tensor& tensor) {
     std::ranges::fill(meta.strides, 0);
     meta.offset = 0;
   }
-  return TensorAccess::make(storage.literal_bytes, std::move(meta));
+  return tensor_on(storage.literal_bytes, std::move(meta));
 }
 
 void keep_literal(const Op& op, std::span<const Tensor> operands, const Tensor& result) {

@@ -45,6 +45,11 @@ using Metas = std::vector<TensorMeta>;
 // "float32[batch, 40]".
 std::string to_string(const TensorMeta& meta);
 
+// numel() as a float, in which costs cannot overflow. The sizes must be numbers.
+inline double element_count(const TensorMeta& meta) {
+  return static_cast<double>(meta.numel().value());
+}
+
 Dim product(std::span<const Dim> sizes);
 bool same_shape(std::span<const Dim> a, std::span<const Dim> b);
 Ints to_ints(std::span<const Dim> dims);

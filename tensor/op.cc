@@ -1,9 +1,9 @@
 #include "revenant/tensor/op.h"
 
 #include <algorithm>
+#include <bit>
 
-#include "revenant/tensor/ops/list.h"
-#include "revenant/tensor/text.h"
+#include "revenant/base/text.h"
 
 namespace revenant {
 namespace {
@@ -18,20 +18,25 @@ class FieldReader : public FieldVisitor {
 
  private:
   void visit(std::string_view name, AttributeValue& value) override {
-    attributes_.push_back({std::string(name), value});
+    Attribute& attribute = attributes_.emplace_back();
+    attribute.name = name;
+    attribute.value = value;
   }
 
   Attributes attributes_;
 };
 
-bool same_value(const AttributeValue& a, const AttributeValue& b) {
-  if (const auto* shape = std::get_if<Shape>(&a)) return same_shape(*shape, std::get<Shape>(b));
-  return a == b;
+// Tells 0 from -0, and takes NaN for itself.
+bool same_bits(double a, double b) {
+  return std::bit_cast<uint64_t>(a) == std::bit_cast<uint64_t>(b);
 }
 
-template <typename... Structs>
-constexpr auto types_of(ops::List<Structs...> /*list*/) {
-  return std::array{&kOpType<Structs>...};
+bool same_value(const AttributeValue& a, const AttributeValue& b) {
+  if (const auto* number = std::get_if<double>(&a)) return same_bits(*number, std::get<double>(b));
+  if (const auto* numbers = std::get_if<std::vector<double>>(&a))
+    return std::ranges::equal(*numbers, std::get<std::vector<double>>(b), same_bits);
+  if (const auto* shape = std::get_if<Shape>(&a)) return same_shape(*shape, std::get<Shape>(b));
+  return a == b;
 }
 
 }  // namespace
@@ -103,9 +108,28 @@ Moves Op::moves(Operands operands, const TensorMeta& result) const {
   return {{0, operands[0], TensorMeta::dense(result.dtype, operands[0].sizes)}};
 }
 
-std::span<const OpType* const> ops::all_types() {
-  static constexpr auto kTypes = types_of(All{});
-  return kTypes;
+ValueIds Op::decompose(Composer& composer, ValueIds operands) const {
+  if (signature().most != Signature::kAny) operands.resize(signature().most, kAbsent);
+  return type_->decompose(op_.get(), composer, operands);
+}
+
+double Op::flops(Operands operands, const Metas& results) const {
+  return type_->flops != nullptr ? type_->flops(op_.get(), operands, results)
+                                 : element_count(results[0]);
+}
+
+bool Op::same_as(const Op& other) const {
+  if (type_ != other.type_) return false;
+  return std::ranges::equal(FieldReader::read(*type_, op_.get()),
+                            FieldReader::read(*type_, other.op_.get()), same_value,
+                            &Attribute::value, &Attribute::value);
+}
+
+size_t Op::hash() const {
+  std::string spelled(name());
+  for (const Attribute& field : FieldReader::read(*type_, op_.get()))
+    spelled += to_string(field.value);
+  return std::hash<std::string>()(spelled);
 }
 
 }  // namespace revenant

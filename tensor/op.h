@@ -7,6 +7,8 @@
 //   result_dtype(...)     if a result's dtype can differ from operand 0's; for unknown ranks
 //   axes(...)             how each axis passes through it; without this, nothing is known
 //   moves(...)            if it only copies elements; it then needs no kernel on any backend
+//   decompose(...)        if it is other ops in a row; it then needs no kernel and no ONNX form
+//   flops(...)            if it costs more than one operation for each element of its result
 //   label()               if it should print under another name
 #pragma once
 
@@ -21,6 +23,13 @@
 
 namespace revenant {
 
+class Composer;
+
+// A value's number within a Composer, or within a graph.
+using ValueId = int32_t;
+using ValueIds = std::vector<ValueId>;
+inline constexpr ValueId kAbsent = -1;  // An optional operand that is left out.
+
 struct Signature {
   static constexpr size_t kAny = SIZE_MAX;
 
@@ -34,11 +43,16 @@ struct Signature {
   bool is_meta_only = false;
   // Bit i: the kernel reads operand i in host memory, on any device, though the rule does not.
   uint32_t cpu_operands = 0;
+  // Bit i: host operand i holds axes or steps, which cannot be symbolic.
+  uint32_t number_operands = 0;
 
   bool is_on_cpu(size_t operand) const {
     return operand < 32 && ((host_operands | cpu_operands) >> operand & 1) != 0;
   }
   bool is_host(size_t operand) const { return operand < 32 && (host_operands >> operand & 1) != 0; }
+  bool needs_numbers(size_t operand) const {
+    return operand < 32 && (number_operands >> operand & 1) != 0;
+  }
 };
 
 // The metadata of an op's operands; null where one is absent.
@@ -80,6 +94,8 @@ struct OpType {
   DType (*result_dtype)(const void* op, std::span<const DType> operands, size_t result) = nullptr;
   AxisRules (*axes)(const void* op, Operands operands, const Metas& results) = nullptr;
   Moves (*moves)(const void* op, Operands operands, const TensorMeta& result) = nullptr;
+  ValueIds (*decompose)(const void* op, Composer& composer, const ValueIds& operands) = nullptr;
+  double (*flops)(const void* op, Operands operands, const Metas& results) = nullptr;
   std::string_view (*label)(const void* op) = nullptr;
 };
 
@@ -113,6 +129,16 @@ consteval OpType describe_op() {
       return static_cast<const T*>(op)->moves(in, result);
     };
   }
+  if constexpr (requires { &T::decompose; }) {
+    type.decompose = [](const void* op, Composer& composer, const ValueIds& in) {
+      return static_cast<const T*>(op)->decompose(composer, in);
+    };
+  }
+  if constexpr (requires { &T::flops; }) {
+    type.flops = [](const void* op, Operands in, const Metas& out) {
+      return static_cast<const T*>(op)->flops(in, out);
+    };
+  }
   if constexpr (requires { &T::label; }) {
     type.label = [](const void* op) { return static_cast<const T*>(op)->label(); };
   }
@@ -121,6 +147,11 @@ consteval OpType describe_op() {
 
 template <OpStruct T>
 inline constexpr OpType kOpType = describe_op<T>();
+
+namespace ops {
+template <OpStruct... Structs>
+struct List {};
+}  // namespace ops
 
 // Any op. Immutable, and cheap to copy.
 class Op {
@@ -155,6 +186,16 @@ class Op {
   // Whether a result that is not a view is made by moves() instead of a kernel.
   bool only_moves() const { return type_->moves != nullptr || signature().is_view; }
   Moves moves(Operands operands, const TensorMeta& result) const;
+  bool has_decomposition() const { return type_->decompose != nullptr; }
+  // Spells the op in other ops, and gives its results.
+  ValueIds decompose(Composer& composer, ValueIds operands) const;
+  // The arithmetic operations of one call, whose sizes must be numbers.
+  double flops(Operands operands, const Metas& results) const;
+
+  // Whether both are the same op with the same fields. Numbers compare by their bits.
+  bool same_as(const Op& other) const;
+  // Equal for ops that are the same.
+  size_t hash() const;
 
  private:
   const OpType* type_;

@@ -4,10 +4,10 @@
 #include <cstdio>
 #include <ostream>
 
+#include "revenant/base/text.h"
+#include "revenant/tensor/accessors.h"
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/functions/shaping.h"
-#include "revenant/tensor/tensor_access.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant {
 namespace {
@@ -59,7 +59,7 @@ class Printer {
 
 std::string to_string(const Tensor& tensor) {
   if (!tensor.defined()) return "undefined";
-  const std::string type = to_string(TensorAccess::meta(tensor));
+  const std::string type = to_string(meta_of(tensor));
   if (tensor.is_fake()) return text("fake ", type, " on ", tensor.device());
   const std::string suffix = tensor.device() == kCpu ? type : text(type, " on ", tensor.device());
   if (tensor.numel() == 0) return "[] " + suffix;

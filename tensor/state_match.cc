@@ -4,10 +4,10 @@
 #include <map>
 #include <set>
 
+#include "revenant/base/text.h"
+#include "revenant/tensor/accessors.h"
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/functions/creation.h"
-#include "revenant/tensor/tensor_access.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant {
 namespace {
@@ -77,8 +77,8 @@ StateMatch match_state(const NamedTensors& expected, const NamedTensors& given, 
     const Tensor& target = *slot->second;
     const auto* first = offered.emplace(sameness_key(target), &entry).first->second;
     if (!fits(target, value)) {
-      problems.push_back(text(quote(name), " is ", TensorAccess::meta(value), ", but must be ",
-                              TensorAccess::meta(target)));
+      problems.push_back(
+          text(quote(name), " is ", meta_of(value), ", but must be ", meta_of(target)));
     } else if (fits(target, first->second) && !same_values(first->second, value, target.dtype())) {
       problems.push_back(text(quote(first->first), " and ", quote(name),
                               " are tied, but are given different values"));

@@ -2,9 +2,10 @@
 
 #include <atomic>
 
+#include "revenant/base/text.h"
 #include "revenant/tensor/dispatch.h"
+#include "revenant/tensor/registry.h"
 #include "revenant/tensor/tensor_access.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant {
 namespace {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "revenant/base/text.h"
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/functions/math.h"
 #include "revenant/tensor/ops/elementwise.h"
@@ -10,7 +11,6 @@
 #include "revenant/tensor/ops/views.h"
 #include "revenant/tensor/symbolic/guards.h"
 #include "revenant/tensor/tensor_access.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant {
 namespace {
@@ -19,7 +19,7 @@ namespace {
 void check_readable(const Tensor& tensor, std::string_view attempt, std::string_view way_out,
                     const std::source_location& caller) {
   if (tensor.is_fake()) {
-    fail(ErrorKind::kFake, attempt, ": ", TensorAccess::meta(tensor), " on ", tensor.device(),
+    fail(ErrorKind::kFake, attempt, ": ", meta_of(tensor), " on ", tensor.device(),
          " is fake and has no bytes. ", way_out, " (", file_and_line(caller), ")");
   }
   if (const DispatchMode* mode = DispatchMode::current()) {
@@ -32,7 +32,7 @@ Tensor store_result(const Tensor& destination, std::string_view op, const Tensor
       is_floating_point(result.dtype()) && !is_floating_point(destination.dtype());
   if (loses_fraction || (destination.dtype() == kBool && result.dtype() != kBool)) {
     refuse(op, ": the result is ", result.dtype(), ", which cannot be stored in ",
-           TensorAccess::meta(destination));
+           meta_of(destination));
   }
   return destination.copy_(result);
 }
@@ -40,7 +40,7 @@ Tensor store_result(const Tensor& destination, std::string_view op, const Tensor
 template <typename T>
 Tensor scalar_literal(T value) {
   Tensor scalar(Storage::allocate(sizeof(T)), dtype_of<T>(), {});
-  *reinterpret_cast<T*>(TensorAccess::data(scalar)) = value;
+  *reinterpret_cast<T*>(data_of(scalar)) = value;
   return scalar;
 }
 
@@ -107,7 +107,7 @@ bool Tensor::is_same(const Tensor& other) const {
 
 void* Tensor::data_ptr(const std::source_location& caller) const {
   check_readable(*this, "data_ptr", "To compare storage, use is_alias_of() or overlaps().", caller);
-  return TensorAccess::data(*this);
+  return data_of(*this);
 }
 
 void* Tensor::typed_data_ptr(DType wanted, const std::source_location& caller) const {
@@ -134,8 +134,8 @@ Tensor Tensor::contiguous() const {
   if (!is_contiguous() && is_tracing()) {
     // Whether this copies can depend on sizes, as with reshape, and a trace knows how to treat
     // that.
-    const Tensor flat = call(ops::Reshape{}, {*this, TensorAccess::list({numel()})});
-    if (flat.is_contiguous()) return call(ops::Reshape{}, {flat, TensorAccess::list(sizes())});
+    const Tensor flat = call(ops::Reshape{}, {*this, list_operand({numel()})});
+    if (flat.is_contiguous()) return call(ops::Reshape{}, {flat, list_operand(sizes())});
   }
   return is_contiguous() ? *this : clone();
 }
@@ -153,7 +153,7 @@ Tensor Tensor::copy_(const Tensor& source) const {
   return *this;
 }
 
-Tensor Tensor::fill_(const TensorOrScalar& value) const { return copy_(value.to(dtype())); }
+Tensor Tensor::fill_(const TensorOrScalar& value) const { return copy_(as_tensor(value, dtype())); }
 Tensor Tensor::zero_() const { return fill_(0); }
 
 Tensor Tensor::add_(const TensorOrScalar& other) const {
@@ -179,19 +179,19 @@ void Tensor::set_data(const Tensor& other) const {
   if (&body() != &other.body()) *body_ = other.body();
 }
 
-Tensor TensorOrScalar::to(DType wanted) const {
-  if (is_tensor_) return tensor_.to(wanted);
-  if (integer_.is_symbolic()) {
-    return call(ops::Squeeze{}, {call(ops::Sizes{{integer_}}, {}), TensorAccess::list({0})})
+Tensor TensorAccess::convert(const TensorOrScalar& operand, DType wanted) {
+  if (operand.is_tensor_) return operand.tensor_.to(wanted);
+  if (operand.integer_.is_symbolic()) {
+    return call(ops::Squeeze{}, {call(ops::Sizes{{operand.integer_}}, {}), list_operand({0})})
         .to(wanted);
   }
   const RealMode real;
   Tensor scalar;
-  if (dtype_ != kFloat32) {
-    scalar = scalar_literal(integer_.value()).to(wanted);
+  if (operand.dtype_ != kFloat32) {
+    scalar = scalar_literal(operand.integer_.value()).to(wanted);
   } else {
-    scalar = wanted == kFloat32 ? scalar_literal(static_cast<float>(real_))
-                                : scalar_literal(real_).to(wanted);
+    scalar = wanted == kFloat32 ? scalar_literal(static_cast<float>(operand.real_))
+                                : scalar_literal(operand.real_).to(wanted);
   }
   TensorAccess::body(scalar.storage()).is_literal = true;
   return scalar;
@@ -210,19 +210,6 @@ Tensor TensorAccess::make(Storage storage, TensorMeta meta) {
   Tensor tensor;
   tensor.body_ = std::make_shared<Tensor::Body>(std::move(storage), std::move(meta));
   return tensor;
-}
-
-Tensor TensorAccess::list(Shape values) {
-  TensorMeta meta = TensorMeta::dense(kInt64, {values.size()});
-  meta.values = std::move(values);
-  return make({}, std::move(meta));
-}
-
-std::byte* TensorAccess::data(const Tensor& tensor) {
-  const Tensor::Body& body = tensor.body();
-  auto* first = static_cast<std::byte*>(body.storage.body_->data);
-  if (first == nullptr) return nullptr;
-  return first + body.meta.offset.value() * static_cast<int64_t>(element_size(body.meta.dtype));
 }
 
 }  // namespace revenant

@@ -124,14 +124,9 @@ class TensorOrScalar {
   template <std::floating_point T>
   TensorOrScalar(T number) : real_(number) {}
 
-  // The rest is internal.
-  bool is_tensor() const { return is_tensor_; }
-  // The tensor's dtype; for a number, bool, int64 or float32.
-  DType dtype() const { return is_tensor_ ? tensor_.dtype() : dtype_; }
-  // As a tensor of `dtype`. A number becomes one with no axes.
-  Tensor to(DType dtype) const;
-
  private:
+  friend struct TensorAccess;
+
   Tensor tensor_;
   Dim integer_;
   double real_ = 0;

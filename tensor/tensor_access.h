@@ -1,12 +1,12 @@
-// The insides of Storage and Tensor, for the dispatcher, its modes and the runtime. Internal.
+// The insides of Storage and Tensor, for the few files that manage their memory. Others use
+// accessors.h. Internal.
 #pragma once
 
 #include <cstddef>
 #include <memory>
 
+#include "revenant/tensor/accessors.h"
 #include "revenant/tensor/backend.h"
-#include "revenant/tensor/meta.h"
-#include "revenant/tensor/tensor.h"
 
 namespace revenant {
 
@@ -35,26 +35,19 @@ struct Tensor::Body {
 };
 
 struct TensorAccess {
-  // A tensor whose layout the caller vouches for.
-  static Tensor make(Storage storage, TensorMeta meta);
-  // An int64 operand that a shape rule reads, such as reshape's sizes. It has no storage.
-  static Tensor list(Shape values);
-  static bool is_list(const Tensor& tensor) { return !tensor.body().storage.defined(); }
-
-  static const TensorMeta& meta(const Tensor& tensor) { return tensor.body().meta; }
-  // Equal for copies of one handle, and for nothing else that is alive.
-  static const void* handle(const Tensor& tensor) { return tensor.body_.get(); }
   static Storage::Body& body(const Storage& storage) { return *storage.body_; }
+  static const Tensor::Body& body(const Tensor& tensor) { return tensor.body(); }
+  static const void* address(const Tensor& tensor) { return tensor.body_.get(); }
+  static Tensor make(Storage storage, TensorMeta meta);
   // How many tensors and Storage handles hold this storage.
   static long use_count(const Storage& storage) { return storage.body_.use_count(); }
-  // The first element of a real tensor, with no check.
-  static std::byte* data(const Tensor& tensor);
+  static const Tensor* tensor(const TensorOrScalar& operand) {
+    return operand.is_tensor_ ? &operand.tensor_ : nullptr;
+  }
+  static DType dtype(const TensorOrScalar& operand) {
+    return operand.is_tensor_ ? operand.tensor_.dtype() : operand.dtype_;
+  }
+  static Tensor convert(const TensorOrScalar& operand, DType wanted);
 };
-
-// The backend that serves `device`. Throws, saying what is missing, if none is registered.
-std::shared_ptr<Backend> backend_for(Device device);
-
-// The built-in CPU backend. The public target defines it, which joins the core to the kernels.
-std::shared_ptr<Backend> default_cpu_backend();
 
 }  // namespace revenant

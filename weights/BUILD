@@ -7,43 +7,18 @@ package(default_visibility = [
 ])
 
 revenant_library(
-    name = "file_io",
-    srcs = ["file_io.cc"],
-    hdrs = [
-        "file_io.h",
-        "limits.h",
-    ],
-    deps = ["//tensor"],
-)
-
-revenant_library(
-    name = "crc32c",
-    srcs = ["crc32c.cc"],
-    hdrs = ["crc32c.h"],
-)
-
-revenant_library(
-    name = "json",
-    srcs = ["json.cc"],
-    hdrs = ["json.h"],
-    deps = [
-        ":file_io",
-        "@nlohmann_json//:json",
-    ],
-)
-
-revenant_library(
     name = "tensor_io",
     srcs = [
         "tensor_bytes.cc",
         "tensor_index.cc",
     ],
     hdrs = [
+        "limits.h",
         "tensor_bytes.h",
         "tensor_index.h",
     ],
     deps = [
-        ":file_io",
+        "//base:file_io",
         "//tensor",
     ],
 )
@@ -53,28 +28,9 @@ revenant_library(
     srcs = ["safetensors.cc"],
     hdrs = ["safetensors.h"],
     deps = [
-        ":file_io",
-        ":json",
         ":tensor_io",
-    ],
-)
-
-revenant_library(
-    name = "zip",
-    srcs = [
-        "zip_directory.cc",
-        "zip_read.cc",
-        "zip_write.cc",
-    ],
-    hdrs = [
-        "zip.h",
-        "zip_directory.h",
-        "zip_format.h",
-    ],
-    deps = [
-        ":file_io",
-        ":tensor_io",
-        "@zlib",
+        "//base:file_io",
+        "//base:json",
     ],
 )
 
@@ -83,11 +39,11 @@ revenant_library(
     srcs = ["numpy.cc"],
     hdrs = ["numpy.h"],
     deps = [
-        ":file_io",
         ":identify",
-        ":json",
         ":tensor_io",
-        ":zip",
+        "//base:file_io",
+        "//base:json",
+        "//base:zip",
     ],
 )
 
@@ -106,9 +62,9 @@ revenant_library(
         "pytorch_tensors.h",
     ],
     deps = [
-        ":file_io",
         ":tensor_io",
-        ":zip",
+        "//base:file_io",
+        "//base:zip",
     ],
 )
 
@@ -117,8 +73,8 @@ revenant_library(
     srcs = ["identify.cc"],
     hdrs = ["identify.h"],
     deps = [
-        ":file_io",
         ":safetensors",
+        "//base:file_io",
     ],
 )
 
@@ -143,13 +99,13 @@ revenant_library(
         "tensor_file.h",
     ],
     deps = [
-        ":file_io",
         ":identify",
-        ":json",
         ":numpy",
         ":pytorch",
         ":safetensors",
         ":tensor_io",
+        "//base:file_io",
+        "//base:json",
         "//tensor",
     ],
 )

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "revenant/weights/file_io.h"
+#include "revenant/base/file_io.h"
 
 namespace revenant {
 

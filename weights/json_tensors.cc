@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "revenant/tensor/accessors.h"
 #include "revenant/weights/limits.h"
 
 namespace revenant {

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "revenant/weights/json.h"
+#include "revenant/base/json.h"
 #include "revenant/weights/tensor_index.h"
 
 namespace revenant {

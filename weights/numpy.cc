@@ -4,8 +4,8 @@
 #include <array>
 #include <cstring>
 
+#include "revenant/base/json.h"
 #include "revenant/weights/identify.h"
-#include "revenant/weights/json.h"
 #include "revenant/weights/limits.h"
 
 namespace revenant::numpy {

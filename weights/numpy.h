@@ -3,9 +3,9 @@
 
 #include <string>
 
+#include "revenant/base/zip.h"
 #include "revenant/weights/tensor_bytes.h"
 #include "revenant/weights/tensor_index.h"
-#include "revenant/weights/zip.h"
 
 namespace revenant::numpy {
 

@@ -4,9 +4,9 @@
 #include <array>
 #include <map>
 
+#include "revenant/base/text.h"
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/functions.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant {
 namespace {

@@ -9,7 +9,7 @@
 #include <variant>
 #include <vector>
 
-#include "revenant/weights/file_io.h"
+#include "revenant/base/file_io.h"
 
 namespace revenant::pickle {
 

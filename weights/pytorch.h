@@ -3,8 +3,8 @@
 
 #include <string>
 
+#include "revenant/base/zip.h"
 #include "revenant/weights/tensor_index.h"
-#include "revenant/weights/zip.h"
 
 namespace revenant::pytorch {
 

@@ -6,7 +6,7 @@
 #include <numeric>
 #include <optional>
 
-#include "revenant/weights/json.h"
+#include "revenant/base/json.h"
 #include "revenant/weights/limits.h"
 
 namespace revenant::safetensors {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "revenant/weights/file_io.h"
+#include "revenant/base/file_io.h"
 #include "revenant/weights/tensor_bytes.h"
 #include "revenant/weights/tensor_index.h"
 

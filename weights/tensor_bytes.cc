@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "revenant/base/text.h"
+#include "revenant/tensor/accessors.h"
 #include "revenant/tensor/dispatch.h"
-#include "revenant/tensor/tensor_access.h"
-#include "revenant/tensor/text.h"
 #include "revenant/weights/limits.h"
 
 namespace revenant {
@@ -21,14 +21,13 @@ std::span<const std::byte> RowMajorBytes::next() {
   pending_.pop_back();
   const bool is_ready = current_.device() == kCpu && current_.is_contiguous();
   while (!is_ready && current_.nbytes() > kPieceBytes) {
-    const TensorMeta whole = TensorAccess::meta(current_);
+    const TensorMeta whole = meta_of(current_);
     size_t axis = 0;
     while (whole.sizes[axis] == 1) ++axis;
     const Dim half = whole.sizes[axis] / 2;
     const Storage storage = current_.storage();
-    pending_.push_back(
-        TensorAccess::make(storage, narrowed(whole, axis, half, whole.sizes[axis] - half)));
-    current_ = TensorAccess::make(storage, narrowed(whole, axis, 0, half));
+    pending_.push_back(tensor_on(storage, narrowed(whole, axis, half, whole.sizes[axis] - half)));
+    current_ = tensor_on(storage, narrowed(whole, axis, 0, half));
   }
   const RealMode real;
   current_ = current_.contiguous().to(kCpu);

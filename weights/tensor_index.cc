@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "revenant/tensor/tensor_access.h"
+#include "revenant/tensor/accessors.h"
 #include "revenant/weights/limits.h"
 
 namespace revenant {
@@ -44,12 +44,6 @@ Storage read_extent(const Extent& extent, const ReadBytes& read) {
 }
 
 }  // namespace
-
-ReadBytes bytes_at(InputFile file, uint64_t start) {
-  return [file = std::move(file), start](uint64_t offset, std::span<std::byte> out) {
-    file.read(start + offset, out);
-  };
-}
 
 ReadBytes byte_swapped(ReadBytes read, size_t element_bytes) {
   return [read = std::move(read), element_bytes](uint64_t offset, std::span<std::byte> out) {
@@ -114,7 +108,7 @@ void TensorIndex::add_tensor(const std::string& name, const Storage& storage,
     bad_format(quote(name), " is ", layout, " and needs ", bytes_needed(layout),
                " bytes, but its data has only ", storage.nbytes());
   }
-  tensors_.emplace_back(name, TensorAccess::make(storage, layout));
+  tensors_.emplace_back(name, tensor_on(storage, layout));
 }
 
 void TensorIndex::add_unusable(const std::string& name, std::string reason) {
@@ -125,7 +119,7 @@ void TensorIndex::add_unusable(const std::string& name, std::string reason) {
 void TensorIndex::merge(const TensorIndex& other,
                         const std::function<bool(const std::string&)>& wanted) {
   for (const auto& [name, tensor] : other.tensors_) {
-    if (wanted(name)) add_tensor(name, tensor.storage(), TensorAccess::meta(tensor));
+    if (wanted(name)) add_tensor(name, tensor.storage(), meta_of(tensor));
   }
   for (const auto& [name, reason] : other.unusable_) {
     if (wanted(name)) add_unusable(name, reason);
@@ -152,7 +146,7 @@ NamedTensors TensorIndex::read(const NamedTensors& fakes) const {
   for (const auto& [name, fake] : fakes) {
     if (!readers_.contains(fake.storage().id())) refuse(quote(name), " is not from this file");
     if (fake.numel() == 0) continue;
-    const ByteRange range = byte_range(TensorAccess::meta(fake));
+    const ByteRange range = byte_range(meta_of(fake));
     Extent& extent = extents[fake.storage().id()];
     extent.begin = std::min(extent.begin, range.begin.value() / kWidestElement * kWidestElement);
     extent.end = std::max(extent.end, range.end.value());
@@ -168,9 +162,9 @@ NamedTensors TensorIndex::read(const NamedTensors& fakes) const {
     Extent& extent = extents.at(fake.storage().id());
     if (!extent.bytes.defined())
       extent.bytes = read_extent(extent, readers_.at(fake.storage().id()));
-    TensorMeta layout = TensorAccess::meta(fake);
+    TensorMeta layout = meta_of(fake);
     layout.offset -= extent.begin / static_cast<int64_t>(element_size(layout.dtype));
-    tensors.emplace_back(name, TensorAccess::make(extent.bytes, std::move(layout)));
+    tensors.emplace_back(name, tensor_on(extent.bytes, std::move(layout)));
   }
   return tensors;
 }

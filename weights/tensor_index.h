@@ -11,17 +11,11 @@
 #include <unordered_set>
 #include <vector>
 
+#include "revenant/base/file_io.h"
 #include "revenant/tensor/meta.h"
 #include "revenant/tensor/tensor.h"
-#include "revenant/weights/file_io.h"
 
 namespace revenant {
-
-// Copies a storage's bytes from `offset` on.
-using ReadBytes = std::function<void(uint64_t offset, std::span<std::byte> out)>;
-
-// Reads from `start` on in `file`.
-ReadBytes bytes_at(InputFile file, uint64_t start);
 
 // Reverses the bytes of each element that `read` gives, for big-endian files.
 ReadBytes byte_swapped(ReadBytes read, size_t element_bytes);

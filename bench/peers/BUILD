@@ -16,9 +16,9 @@ cc_binary(
     srcs = ["revenant_engine.cc"],
     deps = [
         ":engine",
+        "//base:thread_pool",
         "//bench:rnn_model",
         "//bench:rnn_peak",
-        "//tensor:thread_pool",
         "@highway//:hwy",
     ],
 )

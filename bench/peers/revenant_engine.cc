@@ -3,10 +3,10 @@
 #include <stdexcept>
 
 #include "hwy/targets.h"
+#include "revenant/base/thread_pool.h"
 #include "revenant/bench/peers/engine.h"
 #include "revenant/bench/rnn_model.h"
 #include "revenant/bench/rnn_peak.h"
-#include "revenant/tensor/thread_pool.h"
 
 namespace revenant::bench {
 namespace {

@@ -1,6 +1,6 @@
 #include "revenant/cuda/recurrent/cudnn_stack.h"
 
-#include "revenant/tensor/error.h"
+#include "revenant/base/error.h"
 
 namespace revenant::cuda {
 namespace {

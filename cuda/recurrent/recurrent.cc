@@ -3,9 +3,9 @@
 #include <cstdio>
 #include <mutex>
 
+#include "revenant/base/text.h"
 #include "revenant/cuda/recurrent/cudnn_stack.h"
 #include "revenant/cuda/recurrent/passes.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::cuda {
 namespace {

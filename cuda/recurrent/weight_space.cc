@@ -1,7 +1,7 @@
 #include "revenant/cuda/recurrent/weight_space.h"
 
+#include "revenant/base/text.h"
 #include "revenant/cuda/launch.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::cuda {
 namespace {

@@ -7,6 +7,10 @@ revenant_library(
     name = "onnx",
     srcs = ["onnx.cc"],
     hdrs = ["onnx.h"],
+    visibility = [
+        "//:users",
+        "//export:__pkg__",
+    ],
     deps = [
         ":emit",
         ":file",
@@ -44,8 +48,8 @@ revenant_library(
     ],
     deps = [
         ":model",
+        "//base:file_io",
         "//graph",
-        "//weights:file_io",
     ],
 )
 
@@ -55,8 +59,8 @@ revenant_library(
     hdrs = glob(["import/*.h"]),
     deps = [
         ":model",
+        "//base:file_io",
         "//graph",
-        "//weights:file_io",
     ],
 )
 

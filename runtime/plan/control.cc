@@ -9,17 +9,14 @@
 // values alternate between their result and their spare.
 #include <algorithm>
 
+#include "revenant/base/text.h"
 #include "revenant/runtime/plan/replay.h"
 #include "revenant/tensor/dispatch.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::plan {
 namespace {
 
-using graph::kAbsent;
 using graph::Node;
-using graph::ValueId;
-using graph::ValueIds;
 
 bool is_one(const TensorMeta& meta, DType dtype) {
   return meta.dtype == dtype && meta.numel().same_as(1);

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "revenant/tensor/accessors.h"
 #include "revenant/tensor/ops/elementwise.h"
 #include "revenant/tensor/state_match.h"
-#include "revenant/tensor/tensor_access.h"
 
 namespace revenant::plan {
 namespace {
@@ -25,14 +25,14 @@ Ref Draft::add_buffer(DType dtype, const Shape& sizes, Buffer::Kind kind, bool o
 Ref Draft::add_constant(const Tensor& tensor, bool on_host) {
   buffers.push_back({Buffer::Kind::kConstant, tensor.storage().nbytes(),
                      on_host && !context.is_cpu(), 0, tensor.storage()});
-  return {buffers.size() - 1, TensorAccess::meta(tensor)};
+  return {buffers.size() - 1, meta_of(tensor)};
 }
 
 Tensor Draft::constant(const Ref& ref) const {
   if (!ref.present() || buffers[ref.buffer].kind != Buffer::Kind::kConstant ||
       ref.meta.is_symbolic())
     return {};
-  return TensorAccess::make(buffers[ref.buffer].constant, ref.meta);
+  return tensor_on(buffers[ref.buffer].constant, ref.meta);
 }
 
 Tensors Draft::derived(const std::string& recipe, const Tensors& sources,

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "revenant/graph/graph.h"
-#include "revenant/runtime/model.h"
+#include "revenant/runtime/plan/options.h"
 #include "revenant/tensor/kernel.h"
 
 namespace revenant::plan {
@@ -16,7 +16,7 @@ struct Routine;
 // What all the plans of one model are made with.
 struct Context {
   const graph::Graph& graph;
-  ModelOptions options;
+  Options options;
   const KernelSet& kernels;
   // Packed weights, and constants computed from weights.
   PackCache cache = {};

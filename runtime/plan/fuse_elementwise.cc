@@ -1,9 +1,9 @@
 // Groups elementwise calls of one shape, so that their intermediates stay in cache or registers.
 #include <algorithm>
 
+#include "revenant/base/text.h"
 #include "revenant/runtime/plan/draft.h"
 #include "revenant/tensor/ops/elementwise.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::plan {
 namespace {

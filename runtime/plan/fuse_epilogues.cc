@@ -1,10 +1,10 @@
 #include <algorithm>
 
+#include "revenant/base/text.h"
 #include "revenant/runtime/plan/draft.h"
+#include "revenant/tensor/accessors.h"
 #include "revenant/tensor/functions.h"
 #include "revenant/tensor/ops/list.h"
-#include "revenant/tensor/tensor_access.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::plan {
 namespace {
@@ -47,7 +47,7 @@ Channels channels_of(const Call& head) {
 // `constant` as one value per channel, if, broadcast to `sizes`, it varies with nothing else.
 Tensor per_channel(const Tensor& constant, const Shape& sizes, const Channels& channels) {
   if (!constant.defined() || channels.count.is_symbolic()) return {};
-  const TensorMeta spread = broadcast_to(TensorAccess::meta(constant), sizes);
+  const TensorMeta spread = broadcast_to(meta_of(constant), sizes);
   Shape channel_sizes;
   Shape channel_strides;
   Dim inner = 1;
@@ -95,7 +95,7 @@ class EpilogueFuser {
     const Tensor matrix = draft_.constant(call.operands[1]);
     if (!matrix.defined()) return;
     call.op = ops::Linear{};
-    call.operands[1].meta = TensorAccess::meta(transpose(matrix, 0, 1));
+    call.operands[1].meta = meta_of(transpose(matrix, 0, 1));
   }
 
   bool absorb_reader(size_t index) {

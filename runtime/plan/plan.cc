@@ -3,18 +3,16 @@
 #include <algorithm>
 #include <set>
 
-#include "revenant/runtime/calling.h"
-#include "revenant/runtime/plan/device_wait.h"
+#include "revenant/base/text.h"
+#include "revenant/graph/interface.h"
 #include "revenant/runtime/plan/replay.h"
 #include "revenant/tensor/dispatch.h"
-#include "revenant/tensor/text.h"
+#include "revenant/tensor/registry.h"
 
 namespace revenant::plan {
 namespace {
 
-using graph::kAbsent;
 using graph::Node;
-using graph::ValueId;
 
 // Marks the integer values that sizes, branches or trip counts are computed from.
 void mark_deciders(const graph::Graph& graph, const std::vector<Node>& nodes,
@@ -56,26 +54,23 @@ std::string key_of(const Signature& signature) {
 
 // Splits off what the interpreter must do, and gives the planned values that it or the caller
 // needs.
-graph::ValueIds make_tail(const graph::Graph& graph, Replay& replay, ReplayState& state,
-                          Plan& plan) {
+ValueIds make_tail(const graph::Graph& graph, Replay& replay, ReplayState& state, Plan& plan) {
   Tail& tail = plan.tail.emplace(std::move(replay.deferred()), replay.first_obstacle().value(),
                                  std::nullopt, state.binder);
-  const graph::ValueIds live_out = graph::live_out(graph);
+  const ValueIds live_out = graph::live_out(graph);
   std::set<ValueId> read(live_out.begin(), live_out.end());
-  std::vector<const Node*> nodes;
   for (const Node& node : tail.nodes) {
-    nodes.push_back(&node);
     read.insert(node.operands.begin(), node.operands.end());
     for (const ValueId id : graph::captured_values(node)) read.insert(id);
   }
-  tail.schedule.emplace(graph, std::move(nodes), live_out);
-  graph::ValueIds planned;
+  tail.schedule.emplace(graph, tail.nodes, live_out);
+  ValueIds planned;
   for (const ValueId id : read) {
     if (id == kAbsent || state.at(id).is_deferred) continue;
     const graph::Fact& fact = state.at(id).fact;
     if (fact.constant.defined()) {
       tail.constants.emplace_back(
-          id, runtime::stays_on_cpu(fact.meta) ? fact.constant : fact.constant.to(graph.device));
+          id, graph::stays_on_cpu(fact.meta) ? fact.constant : fact.constant.to(graph.device));
     } else {
       planned.push_back(id);
     }
@@ -85,7 +80,7 @@ graph::ValueIds make_tail(const graph::Graph& graph, Replay& replay, ReplayState
 
 }  // namespace
 
-Planner::Planner(const graph::Graph& graph, const ModelOptions& options)
+Planner::Planner(const graph::Graph& graph, const Options& options)
     : context_{graph, options, kernels_for(graph.device)}, decides_(graph.values.size()) {
   mark_deciders(graph, graph.nodes, decides_);
 }
@@ -149,7 +144,7 @@ std::shared_ptr<const Plan> Planner::make(const Signature& signature) {
   for (size_t i = 0; i < graph.states.size(); ++i) {
     const Known& next = state.at(graph.states[i].next);
     const TensorMeta& now = signature[graph.inputs.size() + i];
-    if (!next.is_deferred) runtime::check_next_state(graph.states[i], now, next.fact.meta);
+    if (!next.is_deferred) graph::check_next_state(graph.states[i], now, next.fact.meta);
   }
   plan->routine = replay.finish();
   plan->guards = scope.guards();

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "revenant/graph/schedule.h"
 #include "revenant/graph/symbols.h"
-#include "revenant/runtime/evaluator.h"
 #include "revenant/runtime/plan/obstacle.h"
 #include "revenant/runtime/plan/routine.h"
 
@@ -24,9 +24,9 @@ using Signature = Metas;
 struct Tail {
   std::vector<graph::Node> nodes;
   Obstacle obstacle;  // Of the first of them.
-  std::optional<runtime::Schedule> schedule;
+  std::optional<graph::Schedule> schedule;
   graph::Binder binder;
-  std::vector<std::pair<graph::ValueId, Tensor>> constants;
+  std::vector<std::pair<ValueId, Tensor>> constants;
 };
 
 struct Plan {
@@ -35,7 +35,7 @@ struct Plan {
   std::shared_ptr<const Routine> routine;
   // With no tail these are the graph's live_out(); with one, what the tail and the caller need of
   // it.
-  graph::ValueIds result_ids;
+  ValueIds result_ids;
   Metas results;
   std::optional<Tail> tail;
   // What must hold of the signature's symbols.
@@ -46,7 +46,7 @@ struct Plan {
 class Planner {
  public:
   // Keeps a reference to the graph, whose weights are on the CPU and never change.
-  Planner(const graph::Graph& graph, const ModelOptions& options);
+  Planner(const graph::Graph& graph, const Options& options);
 
   // Throws if the signature breaks a guard, or some op's rule.
   std::shared_ptr<const Plan> plan(const Signature& signature);
@@ -56,7 +56,7 @@ class Planner {
   // Whether a plan reads this input in host memory.
   bool is_on_host(size_t input) const;
   const graph::Graph& graph() const { return context_.graph; }
-  const ModelOptions& options() const { return context_.options; }
+  const Options& options() const { return context_.options; }
 
  private:
   std::shared_ptr<const Plan> make(const Signature& signature);

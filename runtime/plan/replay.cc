@@ -3,21 +3,18 @@
 #include <algorithm>
 #include <utility>
 
+#include "revenant/base/text.h"
 #include "revenant/runtime/plan/regular_indices.h"
 #include "revenant/runtime/plan/routine.h"
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/eager.h"
 #include "revenant/tensor/ops/list.h"
-#include "revenant/tensor/tensor_access.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::plan {
 namespace {
 
 using graph::Fact;
-using graph::kAbsent;
 using graph::Node;
-using graph::ValueId;
 
 // A larger constant that is made from smaller ones is cheaper to make at each step than to keep.
 constexpr int64_t kMostFolded = int64_t{1} << 18;
@@ -60,10 +57,6 @@ bool is_square(const Node& node, const Fact& exponent) {
 }
 
 }  // namespace
-
-std::string name_of(const Node& node) {
-  return node.origin.empty() ? std::string(node.op.label()) : printable(node.origin);
-}
 
 Known Replay::add_input(DType dtype, const Shape& sizes, bool on_host) {
   Ref ref = draft_.add_buffer(dtype, sizes, Buffer::Kind::kInput, on_host, slot_count_++);

@@ -25,9 +25,6 @@ struct Known {
 // Nothing if the node was planned.
 using Outcome = std::optional<Obstacle>;
 
-// The node's origin, or else its op.
-std::string name_of(const graph::Node& node);
-
 // What a replay shares with those of the blocks inside it.
 struct ReplayState {
   graph::Binder binder;
@@ -35,7 +32,7 @@ struct ReplayState {
   const std::vector<bool>& decides;  // By value: whether a size or a branch is computed from it.
   LengthFunctions length_functions = {};
 
-  Known& at(graph::ValueId id) { return known[static_cast<size_t>(id)]; }
+  Known& at(ValueId id) { return known[static_cast<size_t>(id)]; }
 };
 
 class Replay {
@@ -45,7 +42,7 @@ class Replay {
   // A dense input, in the next slot.
   Known add_input(DType dtype, const Shape& sizes, bool on_host = false);
   // Copies a value to a dense output, in the next slot.
-  void add_output(graph::ValueId id);
+  void add_output(ValueId id);
   void run(const std::vector<graph::Node>& nodes);
   // Runs the passes.
   std::shared_ptr<const Routine> finish();
@@ -69,27 +66,27 @@ class Replay {
   void add_op(const graph::Node& node, std::vector<graph::Fact> results);
   std::optional<size_t> note_length_function(const graph::Node& node,
                                              const std::vector<graph::Fact>& results);
-  void tabulate_if_decisive(graph::ValueId id);
+  void tabulate_if_decisive(ValueId id);
   std::vector<graph::Fact> apply(const Op& op, std::span<const graph::Fact* const> operands);
   bool try_indexed(const graph::Node& node, const TensorMeta& result);
   void add_moves(const graph::Node& node, const Moves& moves, const Ref& result);
   void add_kernel(const graph::Node& node, const std::vector<graph::Fact>& results);
-  void define(graph::ValueId id, const Ref& ref);
+  void define(ValueId id, const Ref& ref);
   void defer(graph::Node node);
   // The value in memory: on the host, or on the plan's device.
-  Ref locate(graph::ValueId id, bool on_host = false);
+  Ref locate(ValueId id, bool on_host = false);
   size_t buffer_of(Known& known);
 
   Outcome plan_control(const graph::Node& node);
   void inline_branch(const graph::Node& node, const graph::Block& branch);
   Body plan_block(const graph::Node& node, const graph::Block& block, const Metas& inputs,
-                  const graph::ValueIds& captured, bool assumes_condition = false);
-  graph::ValueIds captured_in_memory(const graph::Node& node);
+                  const ValueIds& captured, bool assumes_condition = false);
+  ValueIds captured_in_memory(const graph::Node& node);
   Outcome plan_if(const graph::Node& node);
   Outcome plan_loop(const graph::Node& node);
   Outcome plan_scan(const graph::Node& node);
   Outcome add_loop(const graph::Node& node, Call call, const Body& body,
-                   const std::optional<Dim>& length, const graph::ValueIds& captured);
+                   const std::optional<Dim>& length, const ValueIds& captured);
 
   Draft draft_;
   ReplayState& state_;

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <map>
 
+#include "revenant/base/text.h"
+#include "revenant/base/thread_pool.h"
 #include "revenant/runtime/plan/lengths.h"
-#include "revenant/tensor/ops/list.h"
-#include "revenant/tensor/tensor_access.h"
-#include "revenant/tensor/text.h"
-#include "revenant/tensor/thread_pool.h"
+#include "revenant/tensor/accessors.h"
+#include "revenant/tensor/registry.h"
 
 namespace revenant::plan {
 namespace {
@@ -58,31 +58,22 @@ class Allocator {
   size_t end_ = 0;
 };
 
+// At the longest length.
 int64_t flops_of(const Call& call) {
-  const auto count = [](const Ref& ref) {
-    return static_cast<double>(at_longest(ref.meta.numel()));
+  if (call.kind != CallKind::kKernel) return 0;
+  const auto longest = [](const Ref& ref) {
+    Shape sizes;
+    for (const Dim& size : ref.meta.sizes) sizes.emplace_back(at_longest(size));
+    return TensorMeta::dense(ref.meta.dtype, std::move(sizes));
   };
-  const auto per_row = [&](const Ref& weight) {
-    return count(weight) / std::max(1.0, static_cast<double>(at_longest(weight.meta.sizes[0])));
-  };
-  double flops = call.kind == CallKind::kKernel ? count(call.results[0]) : 0;
-  if (call.as<ops::Linear>() != nullptr || call.as<ops::MatMul>() != nullptr) {
-    flops *= 2 * static_cast<double>(at_longest(call.operands[0].meta.sizes.back()));
-  } else if (call.as<ops::Conv>() != nullptr) {
-    flops *= 2 * per_row(call.operands[1]);
-  } else if (call.as<ops::ConvTranspose>() != nullptr) {
-    flops = 2 * count(call.operands[0]) * per_row(call.operands[1]);
-  } else if (const auto* fused = call.as<ops::Fused>()) {
-    flops *= static_cast<double>(fused->steps.size());
-  } else if (call.as<ops::Recurrent>() != nullptr) {
-    const Shape& input = call.operands[0].meta.sizes;
-    flops = 0;
-    for (const Ref& weight : std::span(call.operands).subspan(ops::Recurrent::kFirstWeight)) {
-      if (weight.present() && weight.meta.rank() == 2)
-        flops += 2 * count(weight) * static_cast<double>(at_longest(input[0] * input[1]));
-    }
+  Metas operands(call.operands.size());
+  std::vector<const TensorMeta*> present(operands.size());
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (call.operands[i].present()) present[i] = &(operands[i] = longest(call.operands[i]));
   }
-  return static_cast<int64_t>(std::min(flops, 0x1p62));
+  Metas results;
+  std::ranges::transform(call.results, std::back_inserter(results), longest);
+  return static_cast<int64_t>(std::min(call.op.flops(present, results), 0x1p62));
 }
 
 std::string label_of(const Call& call) {
@@ -118,7 +109,7 @@ class Assembler {
     Dim bytes = routine_->total_bytes();
     for (const Buffer& buffer : draft_.buffers)
       bytes += buffer.kind == Buffer::Kind::kOutput ? lengths_.peak(buffer.nbytes).value : 0;
-    const int64_t budget = draft_.context.options.budget.memory_bytes;
+    const int64_t budget = draft_.context.options.memory_bytes;
     if (bytes > budget)
       fail(ErrorKind::kLimit, "these sizes need ", bytes, " bytes, but the memory budget is ",
            budget);
@@ -196,7 +187,7 @@ class Assembler {
       place.position = positions_[ref.buffer];
     } else if (buffer.kind == Buffer::Kind::kConstant) {
       place.base = Place::Base::kConstant;
-      place.constant = static_cast<std::byte*>(TensorAccess::body(buffer.constant).data);
+      place.constant = data_of(buffer.constant);
     }
     add_number(ref.meta.offset);
     for (const Dim& size : ref.meta.sizes) {
@@ -219,7 +210,7 @@ class Assembler {
               0,
               numbers[0]};
     if (const Tensor constant = draft_.constant(ref); constant.defined()) {
-      view.data = TensorAccess::data(constant);
+      view.data = data_of(constant);
       view.storage_id = constant.storage().id();
     }
     return view;

@@ -5,15 +5,15 @@
 #include <cstring>
 #include <utility>
 
-#include "revenant/runtime/plan/device_wait.h"
-#include "revenant/tensor/tensor_access.h"
-#include "revenant/tensor/text.h"
+#include "revenant/base/text.h"
+#include "revenant/tensor/accessors.h"
+#include "revenant/tensor/registry.h"
 
 namespace revenant::plan {
 namespace {
 
 std::byte* first_byte(const Storage& storage) {
-  return storage.defined() ? static_cast<std::byte*>(TensorAccess::body(storage).data) : nullptr;
+  return storage.defined() ? data_of(storage) : nullptr;
 }
 
 size_t bytes_of(const View& view) {
@@ -36,7 +36,7 @@ void fill(const View& result, const int64_t* values) {
 
 }  // namespace
 
-Runner::Runner(const Routine& routine, const ModelOptions& options, Storage arena)
+Runner::Runner(const Routine& routine, const Options& options, Storage arena)
     : routine_(routine),
       options_(options),
       arena_(std::move(arena)),
@@ -106,7 +106,7 @@ void Runner::resize(const symbolic::Bindings& bindings) {
 }
 
 void Runner::run(bool is_profiling) {
-  int64_t iterations_left = options_.budget.loop_iterations;
+  int64_t iterations_left = options_.loop_iterations;
   // A device reports a bad index only when it is waited for, which must be within this call.
   try {
     run_steps(iterations_left, is_profiling);
@@ -192,7 +192,7 @@ void Runner::run_loop(const Step& step, const Ready& ready, int64_t& iterations_
   for (; index < trips && goes_on != 0; ++index) {
     if (is_budgeted && --iterations_left < 0) {
       fail(ErrorKind::kLimit, "a loop has not ended within the budget of ",
-           options_.budget.loop_iterations, " iterations");
+           options_.loop_iterations, " iterations");
     }
     for (size_t i = step.carried; is_scan && i < step.block_inputs; ++i)
       inputs[i] = item(operands[i], index);
@@ -209,8 +209,8 @@ void Runner::run_loop(const Step& step, const Ready& ready, int64_t& iterations_
   }
 }
 
-std::vector<CallInfo> Runner::describe() const {
-  std::vector<CallInfo> calls;
+std::vector<StepReport> Runner::describe() const {
+  std::vector<StepReport> calls;
   for (size_t i = 0; i < ready_.size(); ++i) {
     const Step& step = routine_.steps[i];
     const View& result = ready_[i].call.results[0];

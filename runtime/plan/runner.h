@@ -5,16 +5,24 @@
 #include <vector>
 
 #include "revenant/runtime/plan/routine.h"
-#include "revenant/runtime/session.h"
 #include "revenant/tensor/backend.h"
 
 namespace revenant::plan {
+
+// One step, as a profile shows it.
+struct StepReport {
+  std::string label;
+  std::string origin;
+  std::string result;
+  int64_t flops = 0;
+  double seconds = 0;
+};
 
 class Runner {
  public:
   // Keeps references to both. `arena` has at least routine.arena_bytes, and may be shared between
   // runners that never run at once.
-  Runner(const Routine& routine, const ModelOptions& options, Storage arena);
+  Runner(const Routine& routine, const Options& options, Storage arena);
   Runner(Runner&&) = default;
   Runner& operator=(Runner&&) = delete;
 
@@ -25,7 +33,7 @@ class Runner {
   // Throws only for a bad value, a loop past the budget, or a failure of the device.
   void run(bool is_profiling);
 
-  std::vector<CallInfo> describe() const;
+  std::vector<StepReport> describe() const;
 
  private:
   // A view that points into a slot.
@@ -49,7 +57,7 @@ class Runner {
   void run_loop(const Step& step, const Ready& ready, int64_t& iterations_left);
 
   const Routine& routine_;
-  const ModelOptions& options_;
+  const Options& options_;
   Storage arena_;
   Storage host_arena_;
   std::shared_ptr<Backend> backend_;

@@ -1,10 +1,10 @@
 #include "revenant/tensor/functions/creation.h"
 
+#include "revenant/base/text.h"
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/ops/movement.h"
 #include "revenant/tensor/ops/sizes.h"
 #include "revenant/tensor/tensor_access.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant {
 
@@ -23,7 +23,7 @@ Tensor ones(const Shape& sizes, DType dtype, Device device) {
 }
 
 Tensor full(const Shape& sizes, const TensorOrScalar& value, DType dtype, Device device) {
-  return call(ops::Full{}, {value.to(dtype), TensorAccess::list(sizes)}, device);
+  return call(ops::Full{}, {as_tensor(value, dtype), list_operand(sizes)}, device);
 }
 
 Tensor zeros_like(const Tensor& other) {
@@ -35,8 +35,7 @@ Tensor ones_like(const Tensor& other) { return ones(other.sizes(), other.dtype()
 Tensor arange(const Dim& end, Device device) { return arange(0, end, 1, device); }
 
 Tensor arange(const Dim& start, const Dim& end, const Dim& step, Device device) {
-  return call(ops::Arange{},
-              {TensorAccess::list({start}), TensorAccess::list({end}), TensorAccess::list({step})},
+  return call(ops::Arange{}, {list_operand({start}), list_operand({end}), list_operand({step})},
               device);
 }
 
@@ -53,7 +52,7 @@ Tensor internal::literal(DType dtype, size_t count, const std::optional<Shape>& 
     refuse("tensor: ", count, " values do not fit the sizes ", meta.sizes);
   Tensor result = allocate_tensor(std::move(meta), kCpu);
   TensorAccess::body(result.storage()).is_literal = true;
-  *data = TensorAccess::data(result);
+  *data = data_of(result);
   return result;
 }
 

@@ -2,29 +2,33 @@
 
 #include <algorithm>
 
+#include "revenant/base/text.h"
+#include "revenant/tensor/accessors.h"
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/functions/shaping.h"
 #include "revenant/tensor/ops/linear_algebra.h"
 #include "revenant/tensor/ops/normalization.h"
 #include "revenant/tensor/ops/windows.h"
 #include "revenant/tensor/symbolic/guards.h"
-#include "revenant/tensor/tensor_access.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant {
+
+using internal::PerAxisAccess;
+
 namespace {
 
 ops::Window make_window(size_t axes, const PerAxis& stride, const PerAxis& padding,
                         const PerAxis& dilation) {
-  const Ints before = padding.expand(axes);
+  const Ints before = PerAxisAccess::expand(padding, axes);
   Ints pads = before;
   pads.insert(pads.end(), before.begin(), before.end());
-  return {.strides = stride.expand(axes), .dilations = dilation.expand(axes), .pads = pads};
+  return {.strides = PerAxisAccess::expand(stride, axes),
+          .dilations = PerAxisAccess::expand(dilation, axes),
+          .pads = pads};
 }
 
 size_t spatial_axes(const Tensor& weight) {
-  if (weight.dim() < 3)
-    refuse("conv: the weight must have 3 to 5 axes, but is ", TensorAccess::meta(weight));
+  if (weight.dim() < 3) refuse("conv: the weight must have 3 to 5 axes, but is ", meta_of(weight));
   return weight.sizes().size() - 2;
 }
 
@@ -39,11 +43,12 @@ Tensor call_batched(const Op& op, size_t axes, Tensors operands) {
 Tensor pool(ops::Pool::Kind kind, const Tensor& x, const Ints& kernel, const PoolOptions& options) {
   ops::Pool op{.kind = kind,
                .kernel = kernel,
-               .window = make_window(kernel.size(), options.stride.empty() ? 1 : options.stride,
+               .window = make_window(kernel.size(),
+                                     PerAxisAccess::is_empty(options.stride) ? 1 : options.stride,
                                      options.padding, options.dilation),
                .ceil_mode = options.ceil_mode,
                .count_include_pad = kind == ops::Pool::Kind::kAverage && options.count_include_pad};
-  if (options.stride.empty()) op.window.strides = kernel;
+  if (PerAxisAccess::is_empty(options.stride)) op.window.strides = kernel;
   if (kernel.empty()) refuse(op.label(), ": the kernel has no axes");
   for (size_t axis = 0; axis < kernel.size(); ++axis) {
     if (op.window.pads[axis] > kernel[axis] / 2) {
@@ -56,11 +61,14 @@ Tensor pool(ops::Pool::Kind kind, const Tensor& x, const Ints& kernel, const Poo
 
 }  // namespace
 
-std::vector<int64_t> PerAxis::expand(size_t axes) const {
-  if (values_.size() == axes) return values_;
-  if (values_.size() != 1)
-    refuse("expected one value, or one for each of ", axes, " spatial axes, but got ", values_);
-  Ints repeated(axes, values_[0]);
+bool PerAxisAccess::is_empty(const PerAxis& values) { return values.values_.empty(); }
+
+std::vector<int64_t> PerAxisAccess::expand(const PerAxis& values, size_t axes) {
+  if (values.values_.size() == axes) return values.values_;
+  if (values.values_.size() != 1)
+    refuse("expected one value, or one for each of ", axes, " spatial axes, but got ",
+           values.values_);
+  Ints repeated(axes, values.values_[0]);
   return repeated;
 }
 
@@ -72,7 +80,7 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
 
 Tensor conv(const Tensor& x, const Tensor& weight, const Tensor& bias, const ConvOptions& options) {
   const size_t axes = spatial_axes(weight);
-  if (options.output_padding.expand(axes) != Ints(axes, 0))
+  if (PerAxisAccess::expand(options.output_padding, axes) != Ints(axes, 0))
     refuse("conv: output_padding is only for conv_transpose");
   const ops::Conv op{make_window(axes, options.stride, options.padding, options.dilation),
                      options.groups};
@@ -83,7 +91,7 @@ Tensor conv_transpose(const Tensor& x, const Tensor& weight, const Tensor& bias,
                       const ConvOptions& options) {
   const size_t axes = spatial_axes(weight);
   const ops::ConvTranspose op{make_window(axes, options.stride, options.padding, options.dilation),
-                              options.groups, options.output_padding.expand(axes)};
+                              options.groups, PerAxisAccess::expand(options.output_padding, axes)};
   return call_batched(op, axes, {x, weight, bias});
 }
 
@@ -92,7 +100,7 @@ Tensor max_pool(const Tensor& x, const Ints& kernel, const PoolOptions& options)
 }
 
 Tensor avg_pool(const Tensor& x, const Ints& kernel, const PoolOptions& options) {
-  if (options.dilation.expand(kernel.size()) != Ints(kernel.size(), 1))
+  if (PerAxisAccess::expand(options.dilation, kernel.size()) != Ints(kernel.size(), 1))
     refuse("avg_pool: dilation is only for max_pool");
   return pool(ops::Pool::Kind::kAverage, x, kernel, options);
 }
@@ -103,7 +111,7 @@ Tensor layer_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& 
   if (axes == 0 || axes > x.dim() ||
       !std::equal(normalized_shape.begin(), normalized_shape.end(), x.sizes().end() - axes,
                   symbolic::require_equal)) {
-    refuse("layer_norm: input is ", TensorAccess::meta(x), ", but must end in ", normalized_shape);
+    refuse("layer_norm: input is ", meta_of(x), ", but must end in ", normalized_shape);
   }
   return call(ops::LayerNorm{.axis = -axes, .eps = eps}, {x, weight, bias});
 }

@@ -13,6 +13,18 @@ Tensor matmul(const Tensor& a, const Tensor& b);
 // x times the transpose of `weight`, plus `bias`.
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias = {});
 
+class PerAxis;
+
+namespace internal {
+
+struct PerAxisAccess {
+  static bool is_empty(const PerAxis& values);
+  // One value for each of `axes`. Throws if there is another number of them.
+  static std::vector<int64_t> expand(const PerAxis& values, size_t axes);
+};
+
+}  // namespace internal
+
 // One value for every spatial axis, or one for each.
 class PerAxis {
  public:
@@ -20,12 +32,9 @@ class PerAxis {
   PerAxis(int64_t all) : values_{all} {}
   PerAxis(std::initializer_list<int64_t> each) : values_(each) {}
 
-  // The rest is internal.
-  bool empty() const { return values_.empty(); }
-  // One value for each of `axes`. Throws if there is another number of them.
-  std::vector<int64_t> expand(size_t axes) const;
-
  private:
+  friend struct internal::PerAxisAccess;
+
   std::vector<int64_t> values_;
 };
 

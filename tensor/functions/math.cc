@@ -1,12 +1,13 @@
 #include "revenant/tensor/functions/math.h"
 
+#include "revenant/base/text.h"
+#include "revenant/tensor/accessors.h"
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/functions/promotion.h"
 #include "revenant/tensor/functions/shaping.h"
+#include "revenant/tensor/ops/composite/activations.h"
 #include "revenant/tensor/ops/elementwise.h"
 #include "revenant/tensor/symbolic/guards.h"
-#include "revenant/tensor/tensor_access.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant {
 namespace {
@@ -17,7 +18,7 @@ using Binary = ops::Binary::Kind;
 DType floating(DType dtype) { return is_floating_point(dtype) ? dtype : kFloat32; }
 
 Tensor binary(Binary kind, const TensorOrScalar& a, const TensorOrScalar& b, DType dtype) {
-  return call(ops::Binary{kind}, {a.to(dtype), b.to(dtype)});
+  return call(ops::Binary{kind}, {as_tensor(a, dtype), as_tensor(b, dtype)});
 }
 
 Tensor binary(Binary kind, const TensorOrScalar& a, const TensorOrScalar& b) {
@@ -27,8 +28,8 @@ Tensor binary(Binary kind, const TensorOrScalar& a, const TensorOrScalar& b) {
 // A number that a narrow integer dtype cannot hold must still compare rightly.
 Tensor compare(Binary kind, const TensorOrScalar& a, const TensorOrScalar& b) {
   const DType dtype = promote(a, b);
-  const bool is_narrow = !is_floating_point(dtype) && a.dtype() != b.dtype();
-  return binary(kind, a, b, is_narrow ? promote(a.dtype(), b.dtype()) : dtype);
+  const bool is_narrow = !is_floating_point(dtype) && dtype_of(a) != dtype_of(b);
+  return binary(kind, a, b, is_narrow ? promote(dtype_of(a), dtype_of(b)) : dtype);
 }
 
 Tensor unary(Unary kind, const Tensor& x) { return call(ops::Unary{.kind = kind}, {x}); }
@@ -79,7 +80,7 @@ Tensor logical_not(const Tensor& x) { return unary(Unary::kNot, x.to(kBool)); }
 
 Tensor where(const Tensor& condition, const TensorOrScalar& a, const TensorOrScalar& b) {
   const DType dtype = promote(a, b);
-  return call(ops::Where{}, {condition, a.to(dtype), b.to(dtype)});
+  return call(ops::Where{}, {condition, as_tensor(a, dtype), as_tensor(b, dtype)});
 }
 
 Tensor abs(const Tensor& x) { return unary(Unary::kAbs, x); }
@@ -101,6 +102,8 @@ Tensor sigmoid(const Tensor& x) { return float_unary(Unary::kSigmoid, x); }
 Tensor tanh(const Tensor& x) { return float_unary(Unary::kTanh, x); }
 Tensor softplus(const Tensor& x) { return float_unary(Unary::kSoftplus, x); }
 Tensor silu(const Tensor& x) { return float_unary(Unary::kSilu, x); }
+Tensor mish(const Tensor& x) { return call(ops::Mish{}, {x.to(floating(x.dtype()))}); }
+Tensor softsign(const Tensor& x) { return call(ops::Softsign{}, {x.to(floating(x.dtype()))}); }
 Tensor rsqrt(const Tensor& x) { return reciprocal(sqrt(x)); }
 Tensor hardsigmoid(const Tensor& x) { return float_unary(Unary::kHardSigmoid, x, 1.0 / 6, 0.5); }
 Tensor hardswish(const Tensor& x) { return float_unary(Unary::kHardSwish, x); }
@@ -118,8 +121,8 @@ Tensor prelu(const Tensor& x, const Tensor& weight) {
   Shape sizes;
   if (!weight.numel().same_as(1)) {
     if (x.dim() < 2 || weight.dim() != 1 || !symbolic::require_equal(weight.size(0), x.size(1))) {
-      refuse("prelu: the weight, ", TensorAccess::meta(weight),
-             ", must have one slope, or one for each channel of ", TensorAccess::meta(x));
+      refuse("prelu: the weight, ", meta_of(weight),
+             ", must have one slope, or one for each channel of ", meta_of(x));
     }
     sizes.resize(x.sizes().size() - 1, 1);
     sizes[0] = weight.size(0);

@@ -61,6 +61,8 @@ Tensor sigmoid(const Tensor& x);
 Tensor tanh(const Tensor& x);
 Tensor softplus(const Tensor& x);
 Tensor silu(const Tensor& x);
+Tensor mish(const Tensor& x);
+Tensor softsign(const Tensor& x);
 Tensor gelu(const Tensor& x, GeluApproximation approximate = GeluApproximation::kNone);
 Tensor hardsigmoid(const Tensor& x);
 Tensor hardswish(const Tensor& x);

@@ -1,4 +1,5 @@
 #include "revenant/tensor/functions/promotion.h"
+#include "revenant/tensor/accessors.h"
 
 namespace revenant {
 namespace {
@@ -9,8 +10,8 @@ int category(DType dtype) {
 }
 
 int standing(const TensorOrScalar& operand) {
-  if (!operand.is_tensor()) return 0;
-  return operand.to(operand.dtype()).dim() == 0 ? 1 : 2;
+  if (is_number(operand)) return 0;
+  return as_tensor(operand, dtype_of(operand)).dim() == 0 ? 1 : 2;
 }
 
 }  // namespace
@@ -23,11 +24,11 @@ DType promote(DType a, DType b) {
 }
 
 DType promote(const TensorOrScalar& a, const TensorOrScalar& b) {
-  if (a.dtype() == b.dtype() || category(a.dtype()) != category(b.dtype()) ||
+  if (dtype_of(a) == dtype_of(b) || category(dtype_of(a)) != category(dtype_of(b)) ||
       standing(a) == standing(b)) {
-    return promote(a.dtype(), b.dtype());
+    return promote(dtype_of(a), dtype_of(b));
   }
-  return standing(a) > standing(b) ? a.dtype() : b.dtype();
+  return standing(a) > standing(b) ? dtype_of(a) : dtype_of(b);
 }
 
 }  // namespace revenant

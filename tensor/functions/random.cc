@@ -4,9 +4,9 @@
 #include <cmath>
 #include <numbers>
 
+#include "revenant/base/text.h"
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/functions/creation.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant {
 namespace {

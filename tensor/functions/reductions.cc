@@ -4,11 +4,11 @@
 #include <cmath>
 #include <limits>
 
+#include "revenant/base/text.h"
+#include "revenant/tensor/accessors.h"
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/ops/reductions.h"
 #include "revenant/tensor/symbolic/guards.h"
-#include "revenant/tensor/tensor_access.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant {
 namespace {
@@ -17,14 +17,14 @@ using Kind = ops::Reduce::Kind;
 
 Tensor reduce(Kind kind, const Tensor& x, const Ints& axes, bool keepdim) {
   const ops::Reduce op{.kind = kind, .keepdim = keepdim};
-  return axes.empty() ? call(op, {x}) : call(op, {x, TensorAccess::list(to_shape(axes))});
+  return axes.empty() ? call(op, {x}) : call(op, {x, list_operand(to_shape(axes))});
 }
 
 Tensor widened(const Tensor& x) { return is_floating_point(x.dtype()) ? x : x.to(kInt64); }
 
 Tensor floats(std::string_view op, const Tensor& x) {
   if (!is_floating_point(x.dtype()))
-    refuse(op, ": expected a floating dtype, but got ", TensorAccess::meta(x));
+    refuse(op, ": expected a floating dtype, but got ", meta_of(x));
   return x;
 }
 
@@ -32,7 +32,7 @@ Tensor not_empty(std::string_view op, const Tensor& x, const Ints& axes) {
   const uint32_t reduced = ops::Reduce{}.reduced_axes(axes, x.dim());
   for (size_t axis = 0; axis < x.sizes().size(); ++axis) {
     if ((reduced >> axis & 1) != 0 && !symbolic::require_at_least(x.sizes()[axis], 1)) {
-      refuse(op, ": axis ", axis, " of ", TensorAccess::meta(x), " is empty");
+      refuse(op, ": axis ", axis, " of ", meta_of(x), " is empty");
     }
   }
   return x;
@@ -49,7 +49,7 @@ Tensor prod(const Tensor& x, const Ints& axes, bool keepdim) {
 }
 
 Tensor cumsum(const Tensor& x, int64_t axis) {
-  return call(ops::CumSum{}, {widened(x), TensorAccess::list({axis})});
+  return call(ops::CumSum{}, {widened(x), list_operand({axis})});
 }
 
 Tensor mean(const Tensor& x, const Ints& axes, bool keepdim) {
@@ -89,7 +89,7 @@ Tensor softmax(const Tensor& x, int64_t axis) { return call(ops::Softmax{axis, f
 Tensor log_softmax(const Tensor& x, int64_t axis) { return call(ops::Softmax{axis, true}, {x}); }
 
 TopKResult topk(const Tensor& x, const Dim& k, int64_t axis, bool largest) {
-  const Tensors results = dispatch(ops::TopK{axis, largest}, Tensors{x, TensorAccess::list({k})});
+  const Tensors results = dispatch(ops::TopK{axis, largest}, Tensors{x, list_operand({k})});
   return {results[0], results[1]};
 }
 

@@ -2,23 +2,23 @@
 
 #include <numeric>
 
+#include "revenant/base/text.h"
+#include "revenant/tensor/accessors.h"
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/functions/promotion.h"
 #include "revenant/tensor/ops/indexing.h"
 #include "revenant/tensor/ops/movement.h"
 #include "revenant/tensor/ops/views.h"
 #include "revenant/tensor/symbolic/guards.h"
-#include "revenant/tensor/tensor_access.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant {
 namespace {
 
 using symbolic::require_at_least;
 
-Tensor list(Shape values) { return TensorAccess::list(std::move(values)); }
+Tensor list(Shape values) { return list_operand(std::move(values)); }
 
-const TensorMeta& meta(const Tensor& tensor) { return TensorAccess::meta(tensor); }
+const TensorMeta& meta(const Tensor& tensor) { return meta_of(tensor); }
 
 // `length` elements from `start`, which counts from the end if it is negative.
 Tensor exact_slice(std::string_view op, const Tensor& x, int64_t axis, const Dim& start,
@@ -180,7 +180,7 @@ Tensor pad(const Tensor& x, const Shape& pads, PadMode mode, double value) {
   }
   static_assert(static_cast<int>(PadMode::kCircular) == static_cast<int>(ops::Pad::Mode::kWrap));
   return call(ops::Pad{static_cast<ops::Pad::Mode>(mode)},
-              {x, list(all), TensorOrScalar(value).to(x.dtype())});
+              {x, list(all), as_tensor(value, x.dtype())});
 }
 
 Tensor index_select(const Tensor& x, int64_t axis, const Tensor& index) {

@@ -2,9 +2,9 @@
 
 #include <array>
 
+#include "revenant/base/text.h"
 #include "revenant/tensor/ops/checks.h"
 #include "revenant/tensor/ops/common_axes.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::ops {
 namespace {
@@ -89,6 +89,10 @@ Metas Fused::infer(Operands in) const {
     if (in[i].dtype != kFloat32) refuse("expected float32, but got ", in[i]);
   }
   return {results.size(), TensorMeta::dense(kFloat32, broadcast_all(in))};
+}
+
+double Fused::flops(Operands /*in*/, const Metas& out) const {
+  return element_count(out[0]) * static_cast<double>(steps.size());
 }
 
 AxisRules Fused::axes(Operands in, const Metas& out) const { return broadcast_axes(in, out); }

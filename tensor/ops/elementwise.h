@@ -137,6 +137,7 @@ struct Fused {
 
   Metas infer(Operands in) const;
   AxisRules axes(Operands in, const Metas& out) const;
+  double flops(Operands in, const Metas& out) const;
 };
 
 }  // namespace revenant::ops

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 
+#include "revenant/base/text.h"
 #include "revenant/tensor/ops/checks.h"
 #include "revenant/tensor/ops/common_axes.h"
 #include "revenant/tensor/symbolic/guards.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::ops {
 namespace {

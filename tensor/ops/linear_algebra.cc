@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "revenant/base/text.h"
 #include "revenant/tensor/ops/checks.h"
 #include "revenant/tensor/ops/common_axes.h"
 #include "revenant/tensor/symbolic/guards.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::ops {
 namespace {
@@ -31,6 +31,10 @@ Metas MatMul::infer(Operands in) const {
   if (a.rank() > 1) sizes.push_back(a.sizes[a.sizes.size() - 2]);
   if (b.rank() > 1) sizes.push_back(b.sizes.back());
   return dense_result(a.dtype, std::move(sizes));
+}
+
+double MatMul::flops(Operands in, const Metas& out) const {
+  return 2 * element_count(out[0]) * static_cast<double>(in[0].sizes.back().value());
 }
 
 AxisRules MatMul::axes(Operands in, const Metas& out) const {
@@ -70,6 +74,10 @@ Metas Linear::infer(Operands in) const {
   Shape sizes = x.sizes;
   sizes.back() = weight.sizes[0];
   return dense_result(x.dtype, std::move(sizes));
+}
+
+double Linear::flops(Operands in, const Metas& out) const {
+  return 2 * element_count(out[0]) * static_cast<double>(in[0].sizes.back().value());
 }
 
 AxisRules Linear::axes(Operands in, const Metas& out) const {

@@ -12,6 +12,7 @@ struct MatMul {
 
   Metas infer(Operands in) const;
   AxisRules axes(Operands in, const Metas& out) const;
+  double flops(Operands in, const Metas& out) const;
 };
 
 // (x [..., in], weight [out, in], bias [out]?) -> [..., out], on float32 or float64.
@@ -21,6 +22,7 @@ struct Linear {
 
   Metas infer(Operands in) const;
   AxisRules axes(Operands in, const Metas& out) const;
+  double flops(Operands in, const Metas& out) const;
 };
 
 }  // namespace revenant::ops

@@ -1,4 +1,4 @@
-// The one list of ops, from which files are read and each backend's table is built.
+// The ops that backends and exporters must know. Those that decompose are in composite/.
 #pragma once
 
 #include <span>
@@ -17,16 +17,13 @@
 
 namespace revenant::ops {
 
-template <OpStruct... Structs>
-struct List {};
-
 using All = List<Identity, Reshape, Flatten, Permute, Slice, Expand, Squeeze, Unsqueeze, Split,
                  Unfold, Copy, Assign, Full, Concat, SliceScatter, Tile, Pad, Sizes, ShapeOf,
                  Arange, Cast, Unary, Binary, Where, Fused, Reduce, ArgReduce, CumSum, Softmax,
                  TopK, Gather, GatherElements, GatherND, ScatterElements, ScatterND, MatMul, Linear,
                  Conv, ConvTranspose, Pool, LayerNorm, BatchNorm, Recurrent>;
 
-// The type of every op in the list.
+// The type of every op that a file may name, those that decompose included.
 std::span<const OpType* const> all_types();
 
 template <typename T>

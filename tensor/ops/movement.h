@@ -51,7 +51,8 @@ struct Concat {
 // (x, source, starts, ends, axes?, steps?): a copy of x in which that Slice holds `source`.
 struct SliceScatter {
   static constexpr std::string_view kName = "slice_scatter";
-  static constexpr Signature kSignature{4, 6, 0b111100};
+  static constexpr Signature kSignature{
+      .required = 4, .most = 6, .host_operands = 0b111100, .number_operands = 0b110000};
 
   Metas infer(Operands in) const;
   AxisRules axes(Operands in, const Metas& out) const;
@@ -73,7 +74,8 @@ struct Tile {
 struct Pad {
   enum class Mode : uint8_t { kConstant, kReflect, kEdge, kWrap };
   static constexpr std::string_view kName = "pad";
-  static constexpr Signature kSignature{3, 4, 0b1010};
+  static constexpr Signature kSignature{
+      .required = 3, .most = 4, .host_operands = 0b1010, .number_operands = 0b1000};
   Mode mode = Mode::kConstant;
 
   void fields(FieldVisitor& visit) { visit("mode", mode); }

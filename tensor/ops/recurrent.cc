@@ -2,10 +2,10 @@
 
 #include <array>
 
+#include "revenant/base/text.h"
 #include "revenant/tensor/ops/checks.h"
 #include "revenant/tensor/ops/common_axes.h"
 #include "revenant/tensor/symbolic/guards.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::ops {
 namespace {
@@ -148,6 +148,15 @@ Metas Recurrent::infer(Operands in) const {
     check_optional(in, kC0, "c0", x, results[2].sizes);
   }
   return results;
+}
+
+double Recurrent::flops(Operands in, const Metas& /*out*/) const {
+  double weights = 0;
+  for (size_t i = kFirstWeight; i < in.size(); ++i) {
+    if (in.has(i) && in[i].rank() == 2) weights += element_count(in[i]);
+  }
+  const auto frames = static_cast<double>((in[0].sizes[0] * in[0].sizes[1]).value());
+  return 2 * weights * frames;
 }
 
 AxisRules Recurrent::axes(Operands in, const Metas& out) const {

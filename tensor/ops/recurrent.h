@@ -87,6 +87,7 @@ struct Recurrent {
   void check_structure(size_t count, absl::FunctionRef<bool(size_t)> has) const;
   Metas infer(Operands in) const;
   AxisRules axes(Operands in, const Metas& out) const;
+  double flops(Operands in, const Metas& out) const;
 };
 EnumNames enum_names(Recurrent::Cell);
 EnumNames enum_names(Recurrent::Direction);

@@ -10,7 +10,8 @@ namespace revenant::ops {
 struct Reduce {
   enum class Kind : uint8_t { kSum, kMean, kProd, kMax, kMin, kL2 };
   static constexpr std::string_view kName = "reduce";
-  static constexpr Signature kSignature{1, 2, 0b10};
+  static constexpr Signature kSignature{
+      .required = 1, .most = 2, .host_operands = 0b10, .number_operands = 0b10};
   Kind kind = Kind::kSum;
   bool keepdim = false;
   bool empty_axes_reduce_nothing = false;
@@ -52,7 +53,8 @@ struct ArgReduce {
 // (x, axis): running sums.
 struct CumSum {
   static constexpr std::string_view kName = "cumsum";
-  static constexpr Signature kSignature{2, 2, 0b10};
+  static constexpr Signature kSignature{
+      .required = 2, .most = 2, .host_operands = 0b10, .number_operands = 0b10};
   bool exclusive = false;
   bool reverse = false;
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "revenant/base/text.h"
 #include "revenant/tensor/ops/checks.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::ops {
 

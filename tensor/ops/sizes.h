@@ -35,7 +35,8 @@ struct ShapeOf {
 // Each operand is int64 and has one element.
 struct Arange {
   static constexpr std::string_view kName = "arange";
-  static constexpr Signature kSignature{3, 3, 0b111};
+  static constexpr Signature kSignature{
+      .required = 3, .most = 3, .host_operands = 0b111, .number_operands = 0b100};
 
   Metas infer(Operands in) const;
 };

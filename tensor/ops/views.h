@@ -51,7 +51,11 @@ struct Permute {
 // (x, starts, ends, axes?, steps?): Python's slicing. Bounds are clamped; steps may be negative.
 struct Slice {
   static constexpr std::string_view kName = "slice";
-  static constexpr Signature kSignature{3, 5, 0b11110, true};
+  static constexpr Signature kSignature{.required = 3,
+                                        .most = 5,
+                                        .host_operands = 0b11110,
+                                        .is_view = true,
+                                        .number_operands = 0b11000};
 
   Metas infer(Operands in) const;
   AxisRules axes(Operands in, const Metas& out) const;
@@ -69,7 +73,8 @@ struct Expand {
 // (x, axes?): without the given axes, which have size 1; by default, without all that have.
 struct Squeeze {
   static constexpr std::string_view kName = "squeeze";
-  static constexpr Signature kSignature{1, 2, 0b10, true};
+  static constexpr Signature kSignature{
+      .required = 1, .most = 2, .host_operands = 0b10, .is_view = true, .number_operands = 0b10};
 
   Metas infer(Operands in) const;
   AxisRules axes(Operands in, const Metas& out) const;
@@ -78,7 +83,8 @@ struct Squeeze {
 // (x, axes): with axes of size 1 at the given places in the result.
 struct Unsqueeze {
   static constexpr std::string_view kName = "unsqueeze";
-  static constexpr Signature kSignature{2, 2, 0b10, true};
+  static constexpr Signature kSignature{
+      .required = 2, .most = 2, .host_operands = 0b10, .is_view = true, .number_operands = 0b10};
 
   Metas infer(Operands in) const;
   AxisRules axes(Operands in, const Metas& out) const;

@@ -4,10 +4,10 @@
 #include <array>
 
 #include "absl/functional/function_ref.h"
+#include "revenant/base/text.h"
 #include "revenant/tensor/ops/checks.h"
 #include "revenant/tensor/ops/common_axes.h"
 #include "revenant/tensor/symbolic/guards.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::ops {
 namespace {
@@ -121,6 +121,10 @@ void add_sliding_axis(AxisRules& rules, const Window& window, size_t axis, int64
   set_window(rules.back(), {-before, window.stride(axis), kernel, window.dilation(axis)}, in, out);
 }
 
+double weights_per_row(const TensorMeta& weight) {
+  return element_count(weight) / static_cast<double>(max(weight.sizes[0], 1).value());
+}
+
 }  // namespace
 
 EnumNames enum_names(Window::Padding /*padding*/) {
@@ -147,6 +151,10 @@ Metas Conv::infer(Operands in) const {
     sizes.push_back(window_count(window, in[0], axis, in[1].sizes[axis + 2], false));
   }
   return dense_result(in[0].dtype, std::move(sizes));
+}
+
+double Conv::flops(Operands in, const Metas& out) const {
+  return 2 * element_count(out[0]) * weights_per_row(in[1]);
 }
 
 AxisRules Conv::axes(Operands in, const Metas& out) const {
@@ -191,6 +199,10 @@ Metas ConvTranspose::infer(Operands in) const {
     }
   }
   return dense_result(in[0].dtype, std::move(sizes));
+}
+
+double ConvTranspose::flops(Operands in, const Metas& /*out*/) const {
+  return 2 * element_count(in[0]) * weights_per_row(in[1]);
 }
 
 AxisRules ConvTranspose::axes(Operands in, const Metas& out) const {

@@ -42,6 +42,7 @@ struct Conv {
   }
   Metas infer(Operands in) const;
   AxisRules axes(Operands in, const Metas& out) const;
+  double flops(Operands in, const Metas& out) const;
 };
 
 // (x, weight [in, out / groups, kernel...], bias [out]?), on float32 or float64.
@@ -64,6 +65,7 @@ struct ConvTranspose {
   }
   Metas infer(Operands in) const;
   AxisRules axes(Operands in, const Metas& out) const;
+  double flops(Operands in, const Metas& out) const;
 };
 
 // (x) -> (values, int64 indices if asked for). Max takes any arithmetic dtype and passes NaN on;

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <atomic>
 
+#include "revenant/base/text.h"
 #include "revenant/tensor/symbolic/algebra.h"
 #include "revenant/tensor/symbolic/guards.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::symbolic {
 namespace {

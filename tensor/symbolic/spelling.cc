@@ -3,8 +3,8 @@
 #include <charconv>
 #include <ostream>
 
+#include "revenant/base/text.h"
 #include "revenant/tensor/symbolic/algebra.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant {
 namespace symbolic {

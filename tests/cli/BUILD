@@ -13,13 +13,13 @@ revenant_test(
         "//tests/weights:checkpoints",
     ],
     deps = [
-        "//export:rvn",
-        "//export:trace",
+        "//base:json",
+        "//export/rvn",
+        "//export/trace",
         "//graph",
         "//nn",
         "//tests/export/rvn:example",
         "//tests/weights:scratch",
         "//weights",
-        "//weights:json",
     ],
 )

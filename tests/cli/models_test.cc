@@ -1,10 +1,12 @@
 // The subcommands that take models.
 #include "command.h"
+#include "revenant/base/json.h"
 #include "revenant/export/rvn.h"
+#include "revenant/graph/builder.h"
 #include "revenant/graph/graph.h"
+#include "revenant/graph/program_access.h"
 #include "revenant/tensor/ops/elementwise.h"
 #include "revenant/tests/export/rvn/example.h"
-#include "revenant/weights/json.h"
 
 namespace revenant::test {
 namespace {
@@ -69,11 +71,11 @@ TEST_F(Accumulator, RunSaysWhatIsWrong) {
 }
 
 TEST_F(Accumulator, InputsFileOverridesAnInitialiser) {
-  graph::Graph graph = load(files / "m.rvn").graph();
+  graph::Graph graph = graph_of(load(files / "m.rvn"));
   graph.weights.push_back(
       {graph.inputs[1].value, graph::Weight::Kind::kDefaultInput, {"gain"}, full({}, 5, kInt64)});
   graph.inputs.erase(graph.inputs.begin() + 1);
-  save(Program(graph), files / "m.rvn");
+  save(make_program(graph), files / "m.rvn");
   write("in.npz", {{"x", steps}});
   write("gain.npz", {{"gain", two}});
   const std::string run =
@@ -98,21 +100,20 @@ TEST_F(Accumulator, InspectGivesSymbolicOrConcreteShapes) {
 
 // As in a model with a branch for each sample rate, given a frame that suits only one.
 TEST_F(Command, InspectTakesSizesFromTheOnlyBranchThatCanRun) {
-  graph::Graph graph;
-  const graph::ValueId x = graph.add_value({kFloat32, Shape{Dim("n")}});
-  const graph::ValueId rate = graph.add_value({kBool, Shape{}});
-  graph.inputs = {{"x", x}, {"rate", rate}};
-  const graph::ValueId always =
-      graph.add_weight(full({}, true, kBool), graph::Weight::Kind::kConstant);
-  const graph::ValueId four = graph.add_weight(ones({4}), graph::Weight::Kind::kConstant);
+  graph::Builder builder;
+  const ValueId x = builder.input("x", {kFloat32, Shape{Dim("n")}});
+  const ValueId rate = builder.input("rate", {kBool, Shape{}});
   const graph::Block same{{}, {}, {x}};
-  graph::Block adds;
-  adds.outputs = graph.add_node(adds.nodes, ops::Binary{}, {x, four});
-  const graph::ValueId inner = graph.add_value({});
-  const graph::Block nested{{}, {{graph::If{}, {always}, {inner}, {adds, same}}}, {inner}};
-  graph.outputs = {{"y", graph.add_value({})}};
-  graph.nodes.push_back({graph::If{}, {rate}, {graph.outputs[0].value}, {nested, same}});
-  save(Program(graph), files / "m.rvn");
+  const graph::Block nested = builder.block([&](graph::Block& outer) {
+    const graph::Block adds = builder.block([&](graph::Block& inner) {
+      inner.outputs = {builder.add(ops::Binary{}, {x, builder.constant(ones({4}))})};
+    });
+    outer.outputs =
+        builder.add_node(graph::If{}, {builder.scalar(1, kBool)}, {{kFloat32}}, {adds, same});
+  });
+  builder.output("y", builder.add_node(graph::If{}, {rate}, {{kFloat32}}, {nested, same})[0]);
+  const graph::Graph graph = builder.finish();
+  save(make_program(graph), files / "m.rvn");
   EXPECT_THAT(done("inspect @m.rvn --shape x=3").out, says("output  y     float32  [3]"));
 }
 

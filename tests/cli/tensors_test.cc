@@ -2,8 +2,8 @@
 #include <cmath>
 
 #include "command.h"
+#include "revenant/base/json.h"
 #include "revenant/nn/nn.h"
-#include "revenant/weights/json.h"
 
 namespace revenant::test {
 namespace {

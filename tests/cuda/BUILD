@@ -23,8 +23,8 @@ revenant_library(
     visibility = ["//tests/cuda/archive:__pkg__"],
     deps = [
         "//cuda",
-        "//export:rvn",
-        "//export:trace",
+        "//export/rvn",
+        "//export/trace",
         "//nn",
         "//runtime",
         "//tensor",

@@ -2,7 +2,7 @@
 #include "revenant/cuda/descriptors.h"
 
 #include "gtest/gtest.h"
-#include "revenant/tensor/error.h"
+#include "revenant/base/error.h"
 
 namespace revenant::cuda {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "revenant/tensor/text.h"
+#include "revenant/base/text.h"
 
 namespace revenant::cuda {
 namespace {

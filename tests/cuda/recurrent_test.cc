@@ -1,6 +1,6 @@
 #include "revenant/tensor/ops/recurrent.h"
 
-#include "revenant/tensor/text.h"
+#include "revenant/base/text.h"
 #include "revenant/tests/cuda/on_device.h"
 
 namespace revenant::cuda {

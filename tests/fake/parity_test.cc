@@ -1,9 +1,9 @@
 // Every op must give the same metadata, aliasing and errors on fake tensors as on real ones.
+#include "revenant/base/text.h"
 #include "revenant/fake/fake_mode.h"
+#include "revenant/tensor/accessors.h"
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/ops/list.h"
-#include "revenant/tensor/tensor_access.h"
-#include "revenant/tensor/text.h"
 #include "revenant/tests/support/checks.h"
 #include "revenant/tests/support/op_cases.h"
 
@@ -18,7 +18,7 @@ std::string outcome(const Op& op, const Tensors& operands, bool is_fake) {
       out += text(result.dtype(), result.sizes(), result.strides(), '+', result.storage_offset(),
                   result.device());
       for (const Tensor& operand : operands) {
-        if (operand.defined() && !TensorAccess::is_list(operand))
+        if (operand.defined() && !is_list_operand(operand))
           out += text(' ', result.is_alias_of(operand), result.overlaps(operand));
       }
     }
@@ -39,7 +39,7 @@ TEST(Parity, EveryOpAgreesOnFakeAndRealTensors) {
       const std::string real = outcome(made.op, made.operands, false);
       FakeMode fake;
       for (Tensor& operand : made.operands) {
-        if (operand.defined() && !TensorAccess::is_list(operand)) operand = fake.to_fake(operand);
+        if (operand.defined() && !is_list_operand(operand)) operand = fake.to_fake(operand);
       }
       ASSERT_EQ(outcome(made.op, made.operands, true), real) << type->name << ", seed " << seed;
       succeeded += real.starts_with("error") ? 0 : 1;

@@ -20,9 +20,9 @@ revenant_library(
     ],
     data = ["//tests/weights:checkpoints"],
     deps = [
-        "//export:rvn",
         "//export/onnx",
         "//export/onnx:import",
+        "//export/rvn",
         "//runtime",
         "//tests/export/onnx:traced_cases",
         "//tests/export/rvn:example",

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "revenant/export/rvn_format.h"
+#include "revenant/export/rvn/format.h"
 #include "revenant/weights/safetensors.h"
 
 namespace revenant::fuzz {

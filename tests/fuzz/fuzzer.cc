@@ -5,7 +5,7 @@
 #include <fstream>
 #include <iostream>
 
-#include "revenant/tensor/text.h"
+#include "revenant/base/text.h"
 #include "revenant/tests/fuzz/targets.h"
 
 namespace {

@@ -3,7 +3,7 @@
 
 #include <gtest/gtest.h>
 
-#include "revenant/tensor/error.h"
+#include "revenant/base/error.h"
 
 namespace revenant::fuzz {
 namespace {

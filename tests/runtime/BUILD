@@ -5,7 +5,7 @@ revenant_test(
     name = "runtime_test",
     srcs = glob(["*_test.cc"]),
     deps = [
-        "//export:trace",
+        "//export/trace",
         "//graph",
         "//nn",
         "//runtime",
@@ -16,8 +16,8 @@ revenant_test(
 revenant_test(
     name = "allocation",
     deps = [
-        "//export:trace",
         "//export/onnx",
+        "//export/trace",
         "//nn",
         "//runtime",
         "//tests/support",

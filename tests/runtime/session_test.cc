@@ -5,10 +5,10 @@
 #include <limits>
 #include <thread>
 
+#include "revenant/base/thread_pool.h"
 #include "revenant/export/control_flow.h"
 #include "revenant/export/trace.h"
 #include "revenant/nn/nn.h"
-#include "revenant/tensor/thread_pool.h"
 #include "revenant/tests/support/checks.h"
 
 namespace revenant::test {

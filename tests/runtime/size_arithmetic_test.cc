@@ -3,7 +3,9 @@
 
 #include "revenant/export/control_flow.h"
 #include "revenant/export/trace.h"
+#include "revenant/graph/builder.h"
 #include "revenant/graph/graph.h"
+#include "revenant/graph/program_access.h"
 #include "revenant/runtime/interpreter.h"
 #include "revenant/runtime/session.h"
 #include "revenant/tensor/ops/list.h"
@@ -12,27 +14,24 @@
 namespace revenant::test {
 namespace {
 
-using graph::ValueId;
 using enum ops::Binary::Kind;
 using enum ops::Unary::Kind;
 
 // A graph from a vector of any length to another. Tracing would simplify the arithmetic.
 struct Sketch {
-  graph::Graph graph;
-  ValueId x = graph.add_value({kFloat32, Shape{Dim("T")}});
+  graph::Builder builder;
+  ValueId x = builder.input("x", {kFloat32, Shape{Dim("T")}});
   ValueId length = add(ops::ShapeOf{}, {x});
 
-  ValueId add(const Op& op, graph::ValueIds operands) {
-    return graph.add_node(graph.nodes, op, std::move(operands))[0];
-  }
+  ValueId add(const Op& op, ValueIds operands) { return builder.add(op, std::move(operands)); }
   ValueId constant(double value, DType dtype = kInt64) {
-    return graph.add_weight(full({1}, value, dtype), graph::Weight::Kind::kConstant);
+    return builder.constant(full({1}, value, dtype));
   }
   ValueId binary(ops::Binary::Kind kind, ValueId a, ValueId b) {
     return add(ops::Binary{kind}, {a, b});
   }
   ValueId with(ops::Binary::Kind kind, ValueId a, double b) {
-    return binary(kind, a, constant(b, graph.value(a).dtype));
+    return binary(kind, a, constant(b, builder.dtype(a)));
   }
   ValueId unary(ops::Unary::Kind kind, ValueId a) { return add(ops::Unary{kind}, {a}); }
   ValueId cast(ValueId a, DType dtype) { return add(ops::Cast{dtype}, {a}); }
@@ -44,10 +43,9 @@ struct Sketch {
   }
 
   Program program(ValueId y) const {
-    graph::Graph whole = graph;
-    whole.inputs = {{"x", x}};
+    graph::Graph whole = builder.graph();
     whole.outputs = {{"y", y}};
-    return Program(std::move(whole));
+    return make_program(std::move(whole));
   }
 };
 

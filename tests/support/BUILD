@@ -22,7 +22,7 @@ revenant_library(
         "-U_FORTIFY_SOURCE",
     ],
     deps = [
-        "//export:trace",
+        "//export/trace",
         "//nn",
         "//tensor",
         "@googletest//:gtest",

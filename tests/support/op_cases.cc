@@ -3,9 +3,10 @@
 #include <map>
 #include <random>
 
+#include "revenant/tensor/accessors.h"
 #include "revenant/tensor/functions.h"
+#include "revenant/tensor/ops/composite/activations.h"
 #include "revenant/tensor/ops/list.h"
-#include "revenant/tensor/tensor_access.h"
 
 namespace revenant::test {
 namespace {
@@ -46,7 +47,7 @@ class Dice {
   Shape sizes = {pick(0, 3), pick(1, 3), pick(2, 4)};
 };
 
-Tensor list(Shape values) { return TensorAccess::list(std::move(values)); }
+Tensor list(Shape values) { return list_operand(std::move(values)); }
 
 using Maker = OpCase (*)(Dice&);
 
@@ -115,6 +116,8 @@ const std::map<std::string_view, Maker>& makers() {
        [](Dice& d) -> OpCase {
          return {Binary{d.any_of<Binary::Kind>()}, {d.x(), d.of({d.sizes[1], 1})}};
        }},
+      {"mish", [](Dice& d) -> OpCase { return {Mish{}, {d.x()}}; }},
+      {"softsign", [](Dice& d) -> OpCase { return {Softsign{}, {d.x()}}; }},
       {"where", [](Dice& d) -> OpCase { return {Where{}, {d.x(kBool), d.x(), d.of({})}}; }},
       {"fused", [](Dice& d) -> OpCase { return {Fused{{{Binary{}, 0, 1}}, {2}}, {d.x(), d.x()}}; }},
       {"reduce",

@@ -1,9 +1,9 @@
 // Every op's axis rules are checked against what its kernels do with real values.
 #include <set>
 
+#include "revenant/tensor/accessors.h"
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/ops/list.h"
-#include "revenant/tensor/tensor_access.h"
 #include "revenant/tests/support/checks.h"
 #include "revenant/tests/support/op_cases.h"
 
@@ -66,7 +66,7 @@ class RuleCheck {
     metas.reserve(operands_.size());
     std::vector<const TensorMeta*> in;
     for (const Tensor& operand : operands_)
-      in.push_back(operand.defined() ? &metas.emplace_back(TensorAccess::meta(operand)) : nullptr);
+      in.push_back(operand.defined() ? &metas.emplace_back(meta_of(operand)) : nullptr);
     const AxisRules rules = op_.axes(in, op_.infer(in));
     std::set<std::pair<size_t, size_t>> described;
     for (const AxisRule& rule : rules) {
@@ -139,6 +139,8 @@ TEST(AxisRules, DescribeWhatEveryOpComputes) {
   for (const OpType* type : ops::all_types()) {
     // These read no operand's elements as data.
     if (type->signature.is_meta_only || type->name == ops::Arange::kName) continue;
+    // Its rules are those of the ops that it decomposes into.
+    if (type->decompose != nullptr && type->axes == nullptr) continue;
     size_t rules = 0;
     for (uint32_t seed = 0; seed < 150 && !HasFailure(); ++seed) {
       SCOPED_TRACE(testing::Message() << type->name << ", seed " << seed);

@@ -20,23 +20,19 @@ filegroup(
 revenant_test(
     name = "weights_test",
     srcs = [
-        "crc32c_test.cc",
-        "file_io_test.cc",
         "load_test.cc",
         "pytorch_test.cc",
         "tensor_file_test.cc",
-        "zip_test.cc",
     ],
     data = [":checkpoints"],
     deps = [
         ":scratch",
+        "//base:file_io",
+        "//base:zip",
         "//fake",
         "//nn",
         "//nn:load",
         "//weights",
-        "//weights:crc32c",
-        "//weights:file_io",
-        "//weights:zip",
         "@zlib",
     ],
 )

@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <random>
 
+#include "revenant/base/zip.h"
 #include "revenant/tests/weights/scratch.h"
 #include "revenant/weights/tensor_file.h"
-#include "revenant/weights/zip.h"
 
 namespace revenant::test {
 namespace {

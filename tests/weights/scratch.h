@@ -13,8 +13,8 @@
 #include <string>
 #include <vector>
 
+#include "revenant/base/text.h"
 #include "revenant/tensor/functions.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::test {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "revenant/base/text.h"
 #include "revenant/tensor/functions/creation.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::onnx {
 namespace {

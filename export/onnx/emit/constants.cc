@@ -20,11 +20,11 @@ Constants::Constants(const graph::Graph& graph) {
     if (weight.kind != graph::Weight::Kind::kDefaultInput) known_[weight.value] = weight.tensor;
   }
   graph::for_each_node(graph.nodes, [&](const graph::Node& node) {
-    for (const graph::ValueId result : node.results) producers_[result] = &node;
+    for (const ValueId result : node.results) producers_[result] = &node;
   });
 }
 
-Tensor Constants::find(graph::ValueId value, int depth) {
+Tensor Constants::find(ValueId value, int depth) {
   if (!known_.contains(value)) {
     const auto producer = producers_.find(value);
     if (producer == producers_.end() || depth > kMaxDepth) return {};
@@ -44,9 +44,9 @@ Tensors Constants::evaluate(const graph::Node& node, int depth) {
   }
   if (!node.op.only_moves() && node.op.as<ops::Cast>() == nullptr) return {};
   Tensors operands;
-  for (const graph::ValueId operand : node.operands) {
-    operands.push_back(operand == graph::kAbsent ? Tensor() : find(operand, depth + 1));
-    if (operand != graph::kAbsent && !operands.back().defined()) return {};
+  for (const ValueId operand : node.operands) {
+    operands.push_back(operand == kAbsent ? Tensor() : find(operand, depth + 1));
+    if (operand != kAbsent && !operands.back().defined()) return {};
   }
   try {
     return dispatch(node.op, operands);

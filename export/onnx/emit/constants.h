@@ -13,14 +13,14 @@ class Constants {
   explicit Constants(const graph::Graph& graph);
 
   // The value on the CPU, if it is a weight or a rearrangement of weights; otherwise undefined.
-  Tensor find(graph::ValueId value) { return find(value, 0); }
+  Tensor find(ValueId value) { return find(value, 0); }
 
  private:
-  Tensor find(graph::ValueId value, int depth);
+  Tensor find(ValueId value, int depth);
   Tensors evaluate(const graph::Node& node, int depth);
 
-  std::unordered_map<graph::ValueId, const graph::Node*> producers_;
-  std::unordered_map<graph::ValueId, Tensor> known_;
+  std::unordered_map<ValueId, const graph::Node*> producers_;
+  std::unordered_map<ValueId, Tensor> known_;
 };
 
 }  // namespace revenant::onnx

@@ -2,18 +2,16 @@
 
 #include <algorithm>
 
+#include "revenant/base/text.h"
 #include "revenant/export/onnx/emit/ops.h"
 #include "revenant/graph/facts.h"
-#include "revenant/tensor/text.h"
+#include "revenant/graph/program_access.h"
 
 namespace revenant::onnx {
 namespace {
 
-using graph::kAbsent;
-using graph::ValueId;
-
 void check_exportable(const Program& program) {
-  const graph::Graph& graph = program.graph();
+  const graph::Graph& graph = graph_of(program);
   const Names missing = program.missing_weights();
   const auto is_fake = [](const graph::Weight& weight) { return weight.tensor.is_fake(); };
   if (!missing.empty() || std::ranges::any_of(graph.weights, is_fake)) {
@@ -227,7 +225,8 @@ std::shared_ptr<GraphDef> Exporter::block(const graph::Block& block, const std::
 
 ModelDef export_model(const Program& program) {
   check_exportable(program);
-  return {kExportIrVersion, kExportOpset, Exporter(program.graph()).run(), {}, program.metadata()};
+  return {
+      kExportIrVersion, kExportOpset, Exporter(graph_of(program)).run(), {}, program.metadata()};
 }
 
 }  // namespace revenant::onnx

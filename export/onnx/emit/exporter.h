@@ -27,11 +27,11 @@ class Exporter : public Builder {
   // The whole graph. Call it once.
   GraphDef run();
 
-  const graph::Value& value(graph::ValueId id) const { return graph_.value(id); }
+  const graph::Value& value(ValueId id) const { return graph_.value(id); }
   // Empty for an absent operand.
-  std::string name(graph::ValueId id);
+  std::string name(ValueId id);
   // Undefined unless it follows from the weights alone.
-  Tensor constant_of(graph::ValueId id) { return constants_.find(id); }
+  Tensor constant_of(ValueId id) { return constants_.find(id); }
   std::string compute(const Shape& sizes) { return symbols_.compute(*this, sizes); }
   // The subgraph for a block. Its outputs declare their dtypes and no shapes.
   std::shared_ptr<GraphDef> block(const graph::Block& block, const std::string& name);
@@ -39,11 +39,11 @@ class Exporter : public Builder {
  private:
   void take_names();
   void add_inputs();
-  void add_input(const std::string& name, graph::ValueId id);
+  void add_input(const std::string& name, ValueId id);
   Names add_checks();
   void add_outputs(const Names& checks);
   void add_nodes(const std::vector<graph::Node>& nodes);
-  void define(graph::ValueId id, const std::string& name);
+  void define(ValueId id, const std::string& name);
   void name_results(const graph::Node& node, Names results, size_t first_node);
 
   const graph::Graph& graph_;
@@ -51,8 +51,8 @@ class Exporter : public Builder {
   Constants constants_;
   Symbols symbols_;
   Names names_;
-  std::unordered_map<graph::ValueId, const graph::Weight*> weights_;
-  std::unordered_map<graph::ValueId, std::string> reserved_names_;
+  std::unordered_map<ValueId, const graph::Weight*> weights_;
+  std::unordered_map<ValueId, std::string> reserved_names_;
 };
 
 // What ONNX declares for a value. Sizes that only running can tell have no name.

@@ -1,7 +1,8 @@
 #include "revenant/export/onnx/emit/ops.h"
 
+#include "revenant/base/text.h"
+#include "revenant/graph/loops.h"
 #include "revenant/tensor/functions/shaping.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::onnx {
 namespace {
@@ -23,12 +24,15 @@ Names emit(const graph::If& /*op*/, const NodeWriter& in) {
 }
 
 Names emit(const graph::Loop& /*op*/, const NodeWriter& in) {
-  Names inputs{in.scalar(0), in.scalar(1)};
-  for (size_t i = 2; i < in.node.operands.size(); ++i) inputs.push_back(in.operand(i));
+  using graph::LoopLayout;
+  const LoopLayout layout = LoopLayout::of(in.node);
+  Names inputs{in.scalar(LoopLayout::kTripCount), in.scalar(LoopLayout::kCondition)};
+  for (const ValueId id : layout.carried_inputs(in.node.operands))
+    inputs.push_back(in.out.name(id));
   const std::shared_ptr<GraphDef> body = in.out.block(in.node.blocks[0], "body");
-  body->inputs[0].dims.emplace();
-  body->inputs[1].dims.emplace();
-  declare_outputs(in, *body, inputs.size() - 1);
+  body->inputs[LoopLayout::kIteration].dims.emplace();
+  body->inputs[LoopLayout::kCondition].dims.emplace();
+  declare_outputs(in, *body, layout.first_item());
   return in.out.add_many("Loop", inputs, {{"body", body}}, in.node.results.size());
 }
 
@@ -65,8 +69,8 @@ Names emit_node(const NodeWriter& in) {
   return *results;
 }
 
-graph::ValueId NodeWriter::id(size_t index) const {
-  return index < node.operands.size() ? node.operands[index] : graph::kAbsent;
+ValueId NodeWriter::id(size_t index) const {
+  return index < node.operands.size() ? node.operands[index] : kAbsent;
 }
 
 std::optional<size_t> NodeWriter::rank(size_t index) const {
@@ -98,7 +102,7 @@ std::string NodeWriter::scalar(size_t index) const {
 
 Names NodeWriter::operands() const {
   Names names;
-  for (const graph::ValueId operand : node.operands) names.push_back(out.name(operand));
+  for (const ValueId operand : node.operands) names.push_back(out.name(operand));
   return names;
 }
 

@@ -14,8 +14,8 @@ class NodeWriter {
  public:
   NodeWriter(Exporter& exporter, const graph::Node& node) : out(exporter), node(node) {}
 
-  graph::ValueId id(size_t index) const;
-  bool has(size_t index) const { return id(index) != graph::kAbsent; }
+  ValueId id(size_t index) const;
+  bool has(size_t index) const { return id(index) != kAbsent; }
   DType dtype(size_t index) const { return out.value(id(index)).dtype; }
   std::optional<size_t> rank(size_t index) const;
   // Nothing unless the size is known, perhaps as a symbol.

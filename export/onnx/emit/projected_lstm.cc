@@ -1,6 +1,6 @@
 // ONNX's LSTM has no projection, so each direction of such a layer becomes a Scan.
+#include "revenant/base/text.h"
 #include "revenant/export/onnx/emit/ops.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::onnx {
 namespace {

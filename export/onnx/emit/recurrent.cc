@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <array>
 
+#include "revenant/base/text.h"
 #include "revenant/export/onnx/emit/ops.h"
 #include "revenant/export/onnx/format/activations.h"
 #include "revenant/tensor/functions/creation.h"
 #include "revenant/tensor/functions/shaping.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::onnx {
 namespace {

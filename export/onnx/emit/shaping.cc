@@ -1,8 +1,8 @@
 #include <array>
 
+#include "revenant/base/text.h"
 #include "revenant/export/onnx/emit/ops.h"
 #include "revenant/tensor/functions/shaping.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::onnx {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "revenant/tensor/text.h"
+#include "revenant/base/text.h"
 
 namespace revenant::onnx {
 namespace {

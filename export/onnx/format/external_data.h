@@ -6,7 +6,7 @@
 #include <string>
 #include <utility>
 
-#include "revenant/weights/file_io.h"
+#include "revenant/base/file_io.h"
 
 namespace revenant::onnx {
 

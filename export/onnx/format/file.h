@@ -5,8 +5,8 @@
 #include <filesystem>
 #include <optional>
 
+#include "revenant/base/file_io.h"
 #include "revenant/export/onnx/format/model.h"
-#include "revenant/weights/file_io.h"
 
 namespace revenant::onnx {
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <unordered_set>
 
-#include "revenant/tensor/text.h"
+#include "revenant/base/text.h"
 
 namespace revenant::onnx {
 namespace {

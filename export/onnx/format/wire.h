@@ -12,7 +12,7 @@
 #include <utility>
 #include <vector>
 
-#include "revenant/weights/file_io.h"
+#include "revenant/base/file_io.h"
 
 namespace revenant::onnx::wire {
 

@@ -1,11 +1,12 @@
 #include <array>
 
+#include "revenant/base/file_io.h"
 #include "revenant/export/onnx/import/operators.h"
+#include "revenant/graph/loops.h"
 #include "revenant/tensor/ops/movement.h"
 #include "revenant/tensor/ops/reductions.h"
 #include "revenant/tensor/ops/sizes.h"
 #include "revenant/tensor/ops/views.h"
-#include "revenant/weights/file_io.h"
 
 namespace revenant::onnx {
 namespace {
@@ -43,19 +44,23 @@ ValueIds branch(NodeReader& node) {
   return node.add_control(graph::If{}, {condition}, std::move(blocks), results);
 }
 
+// ONNX lays a loop out as we do.
 ValueIds loop(NodeReader& node) {
-  ValueIds operands{node.optional_input(0), node.optional_input(1)};
-  const ValueIds carried = node.inputs(2);
+  using graph::LoopLayout;
+  ValueIds operands{node.optional_input(LoopLayout::kTripCount),
+                    node.optional_input(LoopLayout::kCondition)};
+  const ValueIds carried = node.inputs(operands.size());
   operands.insert(operands.end(), carried.begin(), carried.end());
   const std::vector<DType> given = dtypes_of(node, carried);
   std::vector<DType> inputs{kInt64, kBool};
   inputs.insert(inputs.end(), given.begin(), given.end());
 
   graph::Block body = node.block("body", inputs);
-  if (body.outputs.empty() || node.dtype(body.outputs[0]) != kBool) {
+  if (body.outputs.empty() || node.dtype(body.outputs[LoopLayout::kNextCondition]) != kBool) {
     bad_format("the first output of its body must be a bool condition");
   }
-  const std::vector<DType> results = dtypes_of(node, std::span(body.outputs).subspan(1));
+  const std::vector<DType> results =
+      dtypes_of(node, std::span(body.outputs).subspan(LoopLayout().first_carried_output()));
   require_carried(given, results, carried.size());
   return node.add_control(graph::Loop{}, operands, only(std::move(body)), results);
 }

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <iterator>
 
+#include "revenant/base/text.h"
 #include "revenant/tensor/symbolic/expression.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::onnx {
 namespace {

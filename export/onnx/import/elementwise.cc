@@ -1,12 +1,13 @@
 #include <array>
 #include <limits>
 
+#include "revenant/base/text.h"
 #include "revenant/export/onnx/import/operators.h"
+#include "revenant/tensor/ops/composite/activations.h"
 #include "revenant/tensor/ops/indexing.h"
 #include "revenant/tensor/ops/movement.h"
 #include "revenant/tensor/ops/sizes.h"
 #include "revenant/tensor/ops/views.h"
-#include "revenant/tensor/text.h"
 
 namespace revenant::onnx {
 namespace {
@@ -16,25 +17,30 @@ using enum ops::Binary::Kind;
 
 template <ops::Unary::Kind kKind>
 ValueIds unary(NodeReader& node) {
-  return {apply(node, kKind, node.input(0))};
+  return {node.apply(kKind, node.input(0))};
+}
+
+template <OpStruct Function>
+ValueIds function_of_one(NodeReader& node) {
+  return {node.add(Function{}, {node.input(0)})};
 }
 
 template <ops::Binary::Kind kKind>
 ValueIds binary(NodeReader& node) {
-  return {apply(node, kKind, node.input(0), node.input(1))};
+  return {node.apply(kKind, node.input(0), node.input(1))};
 }
 
 template <ops::Binary::Kind kKind>
 ValueIds variadic(NodeReader& node) {
   ValueId result = node.input(0);
   const ValueIds others = node.inputs(1);
-  for (const ValueId other : others) result = apply(node, kKind, result, other);
+  for (const ValueId other : others) result = node.apply(kKind, result, other);
   return {others.empty() ? node.add(ops::Identity{}, {result}) : result};
 }
 
 ValueIds mean(NodeReader& node) {
   const auto count = static_cast<double>(node.operands().size());
-  return {apply_number(node, kDiv, variadic<kAdd>(node)[0], count)};
+  return {node.apply_number(kDiv, variadic<kAdd>(node)[0], count)};
 }
 
 ValueIds leaky_relu(NodeReader& node) {
@@ -47,15 +53,15 @@ ValueIds elu(NodeReader& node) {
 
 ValueIds selu(NodeReader& node) {
   const ValueId y = node.add(ops::Unary{kElu, node.real("alpha", 1.6732632F)}, {node.input(0)});
-  return {apply_number(node, kMul, y, node.real("gamma", 1.0507010F))};
+  return {node.apply_number(kMul, y, node.real("gamma", 1.0507010F))};
 }
 
 ValueIds celu(NodeReader& node) {
   const double alpha = node.real("alpha", 1);
   const ValueId x = node.input(0);
-  const ValueId grown = apply(node, kExp, apply_number(node, kDiv, x, alpha));
-  const ValueId below = apply_number(node, kMul, apply_number(node, kSub, grown, 1), alpha);
-  return {apply(node, kAdd, apply(node, kRelu, x), apply_number(node, kMinimum, below, 0))};
+  const ValueId grown = node.apply(kExp, node.apply_number(kDiv, x, alpha));
+  const ValueId below = node.apply_number(kMul, node.apply_number(kSub, grown, 1), alpha);
+  return {node.apply(kAdd, node.apply(kRelu, x), node.apply_number(kMinimum, below, 0))};
 }
 
 ValueIds hard_sigmoid(NodeReader& node) {
@@ -65,42 +71,32 @@ ValueIds hard_sigmoid(NodeReader& node) {
 
 ValueIds gelu(NodeReader& node) {
   const bool exact = node.choice("approximate", {"none", "tanh"}) == 0;
-  return {apply(node, exact ? kGelu : kGeluTanh, node.input(0))};
-}
-
-ValueIds softsign(NodeReader& node) {
-  const ValueId x = node.input(0);
-  return {apply(node, kDiv, x, apply_number(node, kAdd, apply(node, kAbs, x), 1))};
+  return {node.apply(exact ? kGelu : kGeluTanh, node.input(0))};
 }
 
 ValueIds swish(NodeReader& node) {
   const ValueId x = node.input(0);
   const double alpha = node.real("alpha", 1);
-  if (alpha == 1) return {apply(node, kSilu, x)};
-  return {apply(node, kMul, x, apply(node, kSigmoid, apply_number(node, kMul, x, alpha)))};
-}
-
-ValueIds mish(NodeReader& node) {
-  const ValueId x = node.input(0);
-  return {apply(node, kMul, x, apply(node, kTanh, apply(node, kSoftplus, x)))};
+  if (alpha == 1) return {node.apply(kSilu, x)};
+  return {node.apply(kMul, x, node.apply(kSigmoid, node.apply_number(kMul, x, alpha)))};
 }
 
 ValueIds thresholded_relu(NodeReader& node) {
   const ValueId x = node.input(0);
-  const ValueId passes = apply_number(node, kGreater, x, node.real("alpha", 1));
+  const ValueId passes = node.apply_number(kGreater, x, node.real("alpha", 1));
   return {node.add(ops::Where{}, {passes, x, node.scalar(0, node.dtype(x))})};
 }
 
 ValueIds tan(NodeReader& node) {
   const ValueId x = node.input(0);
-  const ValueId sine = apply(node, kSin, x);
-  return {apply(node, kDiv, sine, apply(node, kCos, x))};
+  const ValueId sine = node.apply(kSin, x);
+  return {node.apply(kDiv, sine, node.apply(kCos, x))};
 }
 
-ValueIds logical_xor(NodeReader& node) { return {apply(node, kNot, binary<kEqual>(node)[0])}; }
+ValueIds logical_xor(NodeReader& node) { return {node.apply(kNot, binary<kEqual>(node)[0])}; }
 
 ValueIds is_nan(NodeReader& node) {
-  return {apply(node, kNot, apply(node, kEqual, node.input(0), node.input(0)))};
+  return {node.apply(kNot, node.apply(kEqual, node.input(0), node.input(0)))};
 }
 
 ValueIds is_inf(NodeReader& node) {
@@ -108,14 +104,14 @@ ValueIds is_inf(NodeReader& node) {
   const auto equals = [&](std::string_view wanted, double sign) {
     using Limits = std::numeric_limits<double>;
     const double target = node.flag(wanted, true) ? sign * Limits::infinity() : Limits::quiet_NaN();
-    return apply_number(node, kEqual, node.input(0), target);
+    return node.apply_number(kEqual, node.input(0), target);
   };
   const ValueId positive = equals("detect_positive", 1);
-  return {apply(node, kOr, positive, equals("detect_negative", -1))};
+  return {node.apply(kOr, positive, equals("detect_negative", -1))};
 }
 
 ValueIds mod(NodeReader& node) {
-  return {apply(node, node.flag("fmod") ? kFmod : kRemainder, node.input(0), node.input(1))};
+  return {node.apply(node.flag("fmod") ? kFmod : kRemainder, node.input(0), node.input(1))};
 }
 
 // The exponent may have another dtype than the base, whose dtype the result has.
@@ -130,7 +126,7 @@ ValueIds power(NodeReader& node) {
     if (node.dtype(exponent) == kFloat64) common = kFloat64;
   }
   const ValueId wide_base = node.cast(base, common);
-  return {node.cast(apply(node, kPow, wide_base, node.cast(exponent, common)), dtype)};
+  return {node.cast(node.apply(kPow, wide_base, node.cast(exponent, common)), dtype)};
 }
 
 ValueIds clip(NodeReader& node) {
@@ -142,8 +138,8 @@ ValueIds clip(NodeReader& node) {
   // The attributes' defaults are float32's limits whatever the dtype, so they clip infinities.
   const ValueId low = bound(1, "min", std::numeric_limits<float>::lowest());
   const ValueId high = bound(2, "max", std::numeric_limits<float>::max());
-  ValueId y = low == kAbsent ? x : apply(node, kMaximum, x, low);
-  if (high != kAbsent) y = apply(node, kMinimum, y, high);
+  ValueId y = low == kAbsent ? x : node.apply(kMaximum, x, low);
+  if (high != kAbsent) y = node.apply(kMinimum, y, high);
   return {y == x ? node.add(ops::Identity{}, {x}) : y};
 }
 
@@ -172,7 +168,7 @@ ValueIds cast_like(NodeReader& node) { return cast_to(node, node.dtype(node.inpu
 // range.
 ValueId unless_dropping(NodeReader& node, ValueId x, ValueId ratio, ValueId training) {
   ValueId drops = training;
-  if (ratio != kAbsent) drops = apply(node, kAnd, training, apply_number(node, kGreater, ratio, 0));
+  if (ratio != kAbsent) drops = node.apply(kAnd, training, node.apply_number(kGreater, ratio, 0));
   const ValueId index = node.add(ops::Reshape{}, {node.cast(drops, kInt64), node.list({})});
   node.annotate("which cannot run in training mode");
   return node.add(ops::Gather{}, {node.add(ops::Unsqueeze{}, {x, node.list({0})}), index});
@@ -227,7 +223,7 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"Max", variadic<kMaximum>},
     {"Mean", mean},
     {"Min", variadic<kMinimum>},
-    {"Mish", mish},
+    {"Mish", function_of_one<ops::Mish>},
     {"Mod", mod},
     {"Mul", binary<kMul>},
     {"Neg", unary<kNeg>},
@@ -243,7 +239,7 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"Sign", unary<kSign>},
     {"Sin", unary<kSin>},
     {"Softplus", unary<kSoftplus>},
-    {"Softsign", softsign},
+    {"Softsign", function_of_one<ops::Softsign>},
     {"Sqrt", unary<kSqrt>},
     {"Sub", binary<kSub>},
     {"Sum", variadic<kAdd>},

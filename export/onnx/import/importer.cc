@@ -3,20 +3,18 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "revenant/base/file_io.h"
 #include "revenant/export/onnx/import/dimensions.h"
 #include "revenant/export/onnx/import/node_reader.h"
 #include "revenant/export/onnx/import/operators.h"
 #include "revenant/export/onnx/import/order.h"
 #include "revenant/graph/inference.h"
+#include "revenant/graph/program_access.h"
 #include "revenant/tensor/ops/views.h"
-#include "revenant/weights/file_io.h"
 
 namespace revenant::onnx {
 namespace {
 
-using graph::kAbsent;
-using graph::ValueId;
-using graph::ValueIds;
 using WeightKind = graph::Weight::Kind;
 
 // Before this version every initialiser had to be listed as an input, so listing meant nothing.
@@ -82,7 +80,7 @@ void Scope::define(std::string_view name, ValueId value) {
 graph::Graph Importer::run() {
   if (model_.opset) check_opset(*model_.opset);
   const GraphDef& def = model_.graph;
-  Scope scope{.nodes = &graph_.nodes, .opset = model_.opset.value_or(0)};
+  Scope scope{.opset = model_.opset.value_or(0)};
   add_initializers(def, scope);
   add_inputs(scope);
   add_nodes(def, scope);
@@ -100,10 +98,10 @@ graph::Graph Importer::run() {
   std::unordered_set<std::string_view> listed;
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::string& name = def.outputs[i].name;
-    if (listed.insert(name).second) graph_.outputs.push_back({name, outputs[i]});
+    if (listed.insert(name).second) builder_.output(name, outputs[i]);
   }
-  graph_.metadata = model_.metadata;
-  return std::move(graph_);
+  builder_.graph().metadata = model_.metadata;
+  return builder_.finish();
 }
 
 void Importer::add_inputs(Scope& scope) {
@@ -112,7 +110,7 @@ void Importer::add_inputs(Scope& scope) {
   for (const ValueDef& input : model_.graph.inputs) {
     if (const auto found = initialised.find(input.name); found != initialised.end()) {
       if (model_.ir_version >= kFirstIrWithDefaultInputs)
-        keep_dynamic_axes(dimensions.sizes_of(input), graph_.value(found->second));
+        keep_dynamic_axes(dimensions.sizes_of(input), builder_.graph().value(found->second));
       continue;
     }
     if (!input.unsupported_type.empty()) {
@@ -121,9 +119,9 @@ void Importer::add_inputs(Scope& scope) {
     }
     if (input.name.empty()) bad_format("an input has no name");
     if (!input.dtype) bad_format("input ", quote(input.name), " has no type");
-    const ValueId value = graph_.add_value({*input.dtype, dimensions.sizes_of(input), input.name});
+    const ValueId value =
+        builder_.input(input.name, {*input.dtype, dimensions.sizes_of(input), input.name});
     scope.define(input.name, value);
-    graph_.inputs.push_back({input.name, value});
   }
 }
 
@@ -144,25 +142,22 @@ void Importer::add_initializers(const GraphDef& def, Scope& scope) {
 
 ValueId Importer::weight(const TensorDef& def, WeightKind kind, const std::string& name) {
   if (!def.tensor.defined()) return unsupported_value(def.unsupported_type);
-  if (name.empty()) return graph_.add_weight(def.tensor, kind);
+  if (name.empty()) return builder_.weight(def.tensor, kind);
   std::string unique = name;
   for (size_t n = weight_names_.size(); !weight_names_.insert(unique).second; ++n) {
     unique = text(name, "_", n);
   }
-  return graph_.add_weight(def.tensor, kind, {unique});
+  return builder_.weight(def.tensor, kind, {unique});
 }
 
 ValueId Importer::unsupported_value(const std::string& type) {
-  const ValueId value = graph_.add_value({});
+  const ValueId value = builder_.declare({});
   unsupported_types_[value] = type;
   return value;
 }
 
-graph::Block Importer::block(const GraphDef& def, const Scope& outer,
-                             const std::vector<DType>& inputs) {
-  graph::Block block;
-  Scope scope{&outer, &block.nodes, outer.opset, depth_inside(outer), outer.arguments};
-  add_initializers(def, scope);
+void Importer::add_block_inputs(const GraphDef& def, const std::vector<DType>& inputs, Scope& scope,
+                                graph::Block& block) {
   std::vector<const ValueDef*> passed;
   for (const ValueDef& input : def.inputs) {
     if (def.inputs.size() == inputs.size() || !scope.values.contains(input.name)) {
@@ -173,11 +168,20 @@ graph::Block Importer::block(const GraphDef& def, const Scope& outer,
     bad_format("its subgraph takes ", passed.size(), " inputs, but is given ", inputs.size());
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
-    block.inputs.push_back(graph_.add_value({inputs[i], std::nullopt, passed[i]->name}));
+    block.inputs.push_back(builder_.declare({inputs[i], std::nullopt, passed[i]->name}));
     scope.values[passed[i]->name] = block.inputs.back();
   }
-  add_nodes(def, scope);
-  block.outputs = outputs_of(def, scope);
+}
+
+graph::Block Importer::block(const GraphDef& def, const Scope& outer,
+                             const std::vector<DType>& inputs) {
+  Scope scope{&outer, outer.opset, depth_inside(outer), outer.arguments};
+  graph::Block block = builder_.block([&](graph::Block& open) {
+    add_initializers(def, scope);
+    add_block_inputs(def, inputs, scope, open);
+    add_nodes(def, scope);
+    open.outputs = outputs_of(def, scope);
+  });
   for (const ValueId output : block.outputs) {
     const auto type = unsupported_types_.find(output);
     if (type != unsupported_types_.end() && !problems_.has("dtype " + type->second)) {
@@ -210,8 +214,8 @@ void Importer::add_node(const NodeDef& def, Scope& scope) {
   note_unsupported_types(node, results);
   for (size_t i = 0; i < def.outputs.size(); ++i) {
     if (def.outputs[i].empty()) continue;
-    const ValueId value = i < results.size() ? results[i] : graph_.add_value({});
-    graph_.value(value).label = def.outputs[i];
+    const ValueId value = i < results.size() ? results[i] : builder_.declare({});
+    builder_.graph().value(value).label = def.outputs[i];
     scope.define(def.outputs[i], value);
   }
 }
@@ -269,8 +273,8 @@ ValueIds Importer::inline_function(const FunctionDef& function, NodeReader& call
     arguments[fallback.name] = given != nullptr ? given : &fallback;
   }
   if (function.opset) check_opset(*function.opset);
-  Scope scope{nullptr, call.scope().nodes, function.opset.value_or(call.opset()),
-              depth_inside(call.scope()), &arguments};
+  Scope scope{nullptr, function.opset.value_or(call.opset()), depth_inside(call.scope()),
+              &arguments};
   for (size_t i = 0; i < function.body.inputs.size(); ++i) {
     scope.define(function.body.inputs[i].name, call.optional_input(i));
   }
@@ -285,7 +289,7 @@ Program import_model(const ModelDef& model) {
   graph::remove_dead_code(graph);
   graph::infer_sizes(graph);
   adopt_declared_outputs(model.graph, graph);
-  return Program(std::move(graph));
+  return make_program(std::move(graph));
 }
 
 }  // namespace revenant::onnx

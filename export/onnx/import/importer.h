@@ -10,7 +10,7 @@
 
 #include "revenant/export/onnx/format/model.h"
 #include "revenant/export/onnx/import/problems.h"
-#include "revenant/graph/graph.h"
+#include "revenant/graph/builder.h"
 #include "revenant/graph/program.h"
 
 namespace revenant::onnx {
@@ -25,17 +25,16 @@ Program import_model(const ModelDef& model);
 // The names of one graph, or of one call of a function.
 struct Scope {
   const Scope* outer = nullptr;
-  std::vector<graph::Node>* nodes = nullptr;  // Where its nodes go.
   int64_t opset = 0;
   size_t depth = 0;
   // In a function: the attributes of the call, over the function's defaults.
   const std::map<std::string_view, const AttributeDef*>* arguments = nullptr;
-  std::unordered_map<std::string_view, graph::ValueId> values = {};
+  std::unordered_map<std::string_view, ValueId> values = {};
 
   // Looks here, then in the scopes around. Nothing if no one defines the name.
-  std::optional<graph::ValueId> find(std::string_view name) const;
+  std::optional<ValueId> find(std::string_view name) const;
   // Throws if this scope already has the name.
-  void define(std::string_view name, graph::ValueId value);
+  void define(std::string_view name, ValueId value);
 };
 
 class NodeReader;
@@ -47,29 +46,31 @@ class Importer {
   // The graph, with no sizes but its inputs' and weights'. Call it once.
   graph::Graph run();
 
-  graph::Graph& graph() { return graph_; }
+  graph::Builder& builder() { return builder_; }
   // Imports a subgraph whose inputs have the given dtypes.
   graph::Block block(const GraphDef& def, const Scope& outer, const std::vector<DType>& inputs);
   // Adds a weight. `name` is made unique, since subgraphs may reuse one.
-  graph::ValueId weight(const TensorDef& def, graph::Weight::Kind kind, const std::string& name);
+  ValueId weight(const TensorDef& def, graph::Weight::Kind kind, const std::string& name);
   // A stand-in for a value of a type that we lack, so that import can go on and list everything.
-  graph::ValueId unsupported_value(const std::string& type);
+  ValueId unsupported_value(const std::string& type);
 
  private:
   void add_inputs(Scope& scope);
+  void add_block_inputs(const GraphDef& def, const std::vector<DType>& inputs, Scope& scope,
+                        graph::Block& block);
   void add_initializers(const GraphDef& def, Scope& scope);
   void add_nodes(const GraphDef& def, Scope& scope);
   void add_node(const NodeDef& def, Scope& scope);
-  graph::ValueIds convert(NodeReader& node);
-  graph::ValueIds inline_function(const FunctionDef& function, NodeReader& call);
+  ValueIds convert(NodeReader& node);
+  ValueIds inline_function(const FunctionDef& function, NodeReader& call);
   const FunctionDef* find_function(const NodeDef& node) const;
-  void note_unsupported_types(const NodeReader& node, const graph::ValueIds& results);
+  void note_unsupported_types(const NodeReader& node, const ValueIds& results);
   void survey(const NodeDef& def);
 
   const ModelDef& model_;
-  graph::Graph graph_;
+  graph::Builder builder_;
   Problems problems_;
-  std::unordered_map<graph::ValueId, std::string> unsupported_types_;
+  std::unordered_map<ValueId, std::string> unsupported_types_;
   std::unordered_set<std::string> weight_names_;
   size_t node_count_ = 0;
 };

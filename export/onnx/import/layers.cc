@@ -2,6 +2,7 @@
 #include <array>
 #include <cmath>
 
+#include "revenant/base/file_io.h"
 #include "revenant/export/onnx/import/operators.h"
 #include "revenant/tensor/ops/linear_algebra.h"
 #include "revenant/tensor/ops/movement.h"
@@ -10,7 +11,6 @@
 #include "revenant/tensor/ops/sizes.h"
 #include "revenant/tensor/ops/views.h"
 #include "revenant/tensor/ops/windows.h"
-#include "revenant/weights/file_io.h"
 
 namespace revenant::onnx {
 namespace {
@@ -28,7 +28,7 @@ ValueId scaled(NodeReader& node, ValueId x, double factor) {
   if (!is_floating_point(node.dtype(x)) && factor != std::trunc(factor)) {
     fail(ErrorKind::kUnsupported, "Gemm on integers with a fractional alpha or beta");
   }
-  return apply_number(node, kMul, x, factor);
+  return node.apply_number(kMul, x, factor);
 }
 
 // Whether `c` is known to have one element for each column of the product.
@@ -58,7 +58,7 @@ ValueIds gemm(NodeReader& node) {
                   ? node.add(ops::Linear{}, {a, b})
                   : node.add(ops::MatMul{}, {a, b_is_transposed ? transposed(b) : b});
   y = scaled(node, y, alpha);
-  return {c == kAbsent ? y : apply(node, kAdd, y, scaled(node, c, beta))};
+  return {c == kAbsent ? y : node.apply(kAdd, y, scaled(node, c, beta))};
 }
 
 ops::Window window_of(NodeReader& node) {
@@ -169,11 +169,11 @@ ValueIds rms_norm(NodeReader& node) {
   const ValueId x = node.input(0);
   const ValueId rows = node.add(ops::Flatten{node.integer("axis", -1)}, {x});
   const ValueId power = node.add(ops::Reduce{ReduceKind::kMean, true},
-                                 {apply(node, kMul, rows, rows), node.list({1})});
-  const ValueId norm = apply(node, kSqrt, apply_number(node, kAdd, power, epsilon_of(node)));
+                                 {node.apply(kMul, rows, rows), node.list({1})});
+  const ValueId norm = node.apply(kSqrt, node.apply_number(kAdd, power, epsilon_of(node)));
   const ValueId y =
-      node.add(ops::Reshape{}, {apply(node, kDiv, rows, norm), node.add(ops::ShapeOf{}, {x})});
-  return {apply(node, kMul, node.cast(y, node.dtype(node.input(1))), node.input(1))};
+      node.add(ops::Reshape{}, {node.apply(kDiv, rows, norm), node.add(ops::ShapeOf{}, {x})});
+  return {node.apply(kMul, node.cast(y, node.dtype(node.input(1))), node.input(1))};
 }
 
 ValueIds instance_norm(NodeReader& node) {
@@ -205,13 +205,13 @@ ValueIds train_batch_norm(NodeReader& node, const ops::BatchNorm& op, const Valu
     return node.add(ops::Reduce{ReduceKind::kMean}, {x, node.list({0, 2})});
   };
   const auto updated = [&](ValueId running, ValueId current) {
-    const ValueId kept = apply_number(node, kMul, running, momentum);
-    return apply(node, kAdd, kept, apply_number(node, kMul, current, 1 - momentum));
+    const ValueId kept = node.apply_number(kMul, running, momentum);
+    return node.apply(kAdd, kept, node.apply_number(kMul, current, 1 - momentum));
   };
   const ValueId mean = average(rows);
   const ValueId centred =
-      apply(node, kSub, rows, node.add(ops::Unsqueeze{}, {mean, node.list({1})}));
-  const ValueId variance = average(apply(node, kMul, centred, centred));
+      node.apply(kSub, rows, node.add(ops::Unsqueeze{}, {mean, node.list({1})}));
+  const ValueId variance = average(node.apply(kMul, centred, centred));
   return {node.add(op, {in[0], in[1], in[2], mean, variance}), updated(in[3], mean),
           updated(in[4], variance)};
 }

@@ -2,13 +2,11 @@
 
 #include <algorithm>
 
+#include "revenant/base/file_io.h"
 #include "revenant/export/onnx/import/importer.h"
 #include "revenant/export/onnx/import/order.h"
-#include "revenant/tensor/functions/creation.h"
 #include "revenant/tensor/ops/elementwise.h"
 #include "revenant/tensor/ops/indexing.h"
-#include "revenant/tensor/ops/sizes.h"
-#include "revenant/weights/file_io.h"
 
 namespace revenant::onnx {
 namespace {
@@ -123,46 +121,37 @@ size_t NodeReader::choice(std::string_view name, std::initializer_list<std::stri
   return static_cast<size_t>(found - choices.begin());
 }
 
-DType NodeReader::dtype(ValueId value) const { return importer_.graph().value(value).dtype; }
+DType NodeReader::dtype(ValueId value) const { return importer_.builder().dtype(value); }
 
 const std::optional<Shape>& NodeReader::sizes(ValueId value) const {
-  return importer_.graph().value(value).sizes;
+  return importer_.builder().graph().value(value).sizes;
 }
 
-ValueId NodeReader::add(const Op& op, ValueIds operands) {
-  return add_many(op, std::move(operands), 1)[0];
+graph::Builder& NodeReader::builder() {
+  importer_.builder().set_origin(origin_);
+  return importer_.builder();
 }
 
 ValueIds NodeReader::add_many(const Op& op, ValueIds operands, size_t result_count) {
-  while (!operands.empty() && operands.back() == kAbsent) operands.pop_back();
   for (const ValueId operand : operands) {
     if (operand != kAbsent && is_storage_only(dtype(operand)) && does_arithmetic(op)) {
       fail(ErrorKind::kUnsupported, "dtype ", dtype(operand), " in arithmetic");
     }
   }
-  return importer_.graph().add_node(*scope_.nodes, op, std::move(operands), result_count, origin_);
+  return builder().add_many(op, std::move(operands), result_count);
 }
 
 ValueIds NodeReader::add_control(const Op& op, ValueIds operands, std::vector<graph::Block> blocks,
                                  const std::vector<DType>& results) {
-  ValueIds values;
-  for (const DType dtype : results) values.push_back(importer_.graph().add_value({dtype}));
-  scope_.nodes->push_back({op, std::move(operands), values, std::move(blocks), origin_});
-  return values;
+  std::vector<graph::Value> values;
+  for (const DType dtype : results) values.push_back({dtype});
+  return builder().add_node(op, std::move(operands), std::move(values), std::move(blocks));
 }
 
-ValueId NodeReader::list(const Ints& values) { return add(ops::Sizes{to_shape(values)}, {}); }
-
-ValueId NodeReader::scalar(double value, DType dtype) {
-  return constant({{}, tensor(std::vector{value}, Shape{}).to(dtype), {}});
-}
+ValueId NodeReader::scalar(double value, DType dtype) { return builder().scalar(value, dtype); }
 
 ValueId NodeReader::constant(const TensorDef& tensor) {
   return importer_.weight(tensor, graph::Weight::Kind::kConstant, {});
-}
-
-ValueId NodeReader::cast(ValueId value, DType dtype) {
-  return this->dtype(value) == dtype ? value : add(ops::Cast{dtype}, {value});
 }
 
 graph::Block NodeReader::block(std::string_view name, const std::vector<DType>& inputs) {

@@ -8,19 +8,15 @@
 #include <vector>
 
 #include "revenant/export/onnx/format/model.h"
-#include "revenant/graph/graph.h"
+#include "revenant/graph/builder.h"
 
 namespace revenant::onnx {
 
 class Importer;
 struct Scope;
 
-using graph::kAbsent;
-using graph::ValueId;
-using graph::ValueIds;
-
 // It notes each input and attribute that is read, so that none can be ignored.
-class NodeReader {
+class NodeReader final : public Composer {
  public:
   // Throws if nothing defines one of the node's inputs.
   NodeReader(Importer& importer, Scope& scope, const NodeDef& def);
@@ -63,22 +59,16 @@ class NodeReader {
   // The place of a string attribute among `choices`; 0 if it is absent.
   size_t choice(std::string_view name, std::initializer_list<std::string_view> choices);
 
-  DType dtype(ValueId value) const;
+  DType dtype(ValueId value) const override;
   // The sizes of an input or a weight; nothing for what is computed.
   const std::optional<Shape>& sizes(ValueId value) const;
 
   // Each adds one node.
-  ValueId add(const Op& op, ValueIds operands);
-  ValueIds add_many(const Op& op, ValueIds operands, size_t result_count);
+  ValueIds add_many(const Op& op, ValueIds operands, size_t result_count) override;
   ValueIds add_control(const Op& op, ValueIds operands, std::vector<graph::Block> blocks,
                        const std::vector<DType>& results);
-  // An int64 vector.
-  ValueId list(const Ints& values);
-  // A constant with no axes.
-  ValueId scalar(double value, DType dtype);
+  ValueId scalar(double value, DType dtype) override;
   ValueId constant(const TensorDef& tensor);
-  // `value` itself if it already has that dtype.
-  ValueId cast(ValueId value, DType dtype);
   // Imports the subgraph in an attribute.
   graph::Block block(std::string_view name, const std::vector<DType>& inputs);
   // Adds to what errors from the nodes that follow say.
@@ -88,6 +78,8 @@ class NodeReader {
   void check_all_used(size_t result_count) const;
 
  private:
+  // The importer's builder, set to name this node as the origin of what it adds.
+  graph::Builder& builder();
   const AttributeDef* resolve(const AttributeDef& attribute) const;
   [[noreturn]] static void refuse_type(std::string_view name);
   [[noreturn]] static void refuse_missing(std::string_view name);

@@ -35,15 +35,4 @@ Operators recurrent_operators();
 Operators reduction_operators();
 Operators shaping_operators();
 
-// Shorthands for converters.
-inline ValueId apply(NodeReader& node, ops::Unary::Kind kind, ValueId x) {
-  return node.add(ops::Unary{kind}, {x});
-}
-inline ValueId apply(NodeReader& node, ops::Binary::Kind kind, ValueId a, ValueId b) {
-  return node.add(ops::Binary{kind}, {a, b});
-}
-inline ValueId apply_number(NodeReader& node, ops::Binary::Kind kind, ValueId a, double b) {
-  return apply(node, kind, a, node.scalar(b, node.dtype(a)));
-}
-
 }  // namespace revenant::onnx

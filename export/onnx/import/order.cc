@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "revenant/weights/file_io.h"
+#include "revenant/base/file_io.h"
 
 namespace revenant::onnx {
 namespace {

@@ -1,6 +1,6 @@
 #include "revenant/export/onnx/import/problems.h"
 
-#include "revenant/tensor/text.h"
+#include "revenant/base/text.h"
 
 namespace revenant::onnx {
 

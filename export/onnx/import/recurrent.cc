@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <array>
 
+#include "revenant/base/file_io.h"
+#include "revenant/base/text.h"
 #include "revenant/export/onnx/format/activations.h"
 #include "revenant/export/onnx/import/operators.h"
 #include "revenant/tensor/ops/views.h"
-#include "revenant/tensor/text.h"
-#include "revenant/weights/file_io.h"
 
 namespace revenant::onnx {
 namespace {
@@ -136,7 +136,7 @@ ValueId with_direction_axis(NodeReader& node, const Recurrent& op, ValueId outpu
 // ONNX does not say what state an empty sequence ends in. ONNX Runtime gives zeros.
 ValueId zero_where_empty(NodeReader& node, ValueId state, ValueId lengths) {
   const ValueId column = node.add(ops::Unsqueeze{}, {lengths, node.list({1})});
-  const ValueId is_empty = apply_number(node, ops::Binary::Kind::kEqual, column, 0);
+  const ValueId is_empty = node.apply_number(ops::Binary::Kind::kEqual, column, 0);
   return node.add(ops::Where{}, {is_empty, node.scalar(0, node.dtype(state)), state});
 }
 

@@ -41,26 +41,26 @@ ValueIds reduce(NodeReader& node) {
 }
 
 ValueIds reduce_l1(NodeReader& node) {
-  return {Reduction(node)(kSum, apply(node, kAbs, node.input(0)))};
+  return {Reduction(node)(kSum, node.apply(kAbs, node.input(0)))};
 }
 
 ValueIds reduce_sum_square(NodeReader& node) {
-  return {Reduction(node)(kSum, apply(node, kMul, node.input(0), node.input(0)))};
+  return {Reduction(node)(kSum, node.apply(kMul, node.input(0), node.input(0)))};
 }
 
-ValueIds reduce_log_sum(NodeReader& node) { return {apply(node, kLog, reduce<kSum>(node)[0])}; }
+ValueIds reduce_log_sum(NodeReader& node) { return {node.apply(kLog, reduce<kSum>(node)[0])}; }
 
 // The largest element is taken out first, where it is finite, so that nothing overflows.
 ValueIds reduce_log_sum_exp(NodeReader& node) {
   const Reduction over_axes(node);
   const ValueId x = node.input(0);
   const ValueId largest = over_axes(kMax, x, true);
-  const ValueId is_finite = apply_number(node, kLess, apply(node, kAbs, largest),
-                                         std::numeric_limits<double>::infinity());
+  const ValueId is_finite =
+      node.apply_number(kLess, node.apply(kAbs, largest), std::numeric_limits<double>::infinity());
   const ValueId shift = node.add(ops::Where{}, {is_finite, largest, node.scalar(0, node.dtype(x))});
-  const ValueId total = over_axes(kSum, apply(node, kExp, apply(node, kSub, x, shift)));
-  const ValueId logarithm = apply(node, kLog, total);
-  return {apply(node, kAdd, logarithm, over_axes(kSum, shift))};
+  const ValueId total = over_axes(kSum, node.apply(kExp, node.apply(kSub, x, shift)));
+  const ValueId logarithm = node.apply(kLog, total);
+  return {node.apply(kAdd, logarithm, over_axes(kSum, shift))};
 }
 
 template <bool kLargest>

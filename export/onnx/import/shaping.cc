@@ -1,5 +1,6 @@
 #include <array>
 
+#include "revenant/base/file_io.h"
 #include "revenant/export/onnx/import/operators.h"
 #include "revenant/tensor/functions/creation.h"
 #include "revenant/tensor/ops/indexing.h"
@@ -7,7 +8,6 @@
 #include "revenant/tensor/ops/reductions.h"
 #include "revenant/tensor/ops/sizes.h"
 #include "revenant/tensor/ops/views.h"
-#include "revenant/weights/file_io.h"
 
 namespace revenant::onnx {
 namespace {
@@ -56,11 +56,11 @@ ValueIds range(NodeReader& node) {
                           node.cast(delta, kInt64)};
     return {node.cast(node.add(ops::Arange{}, bounds), dtype)};
   }
-  const ValueId span = node.cast(apply(node, kSub, limit, start), kFloat64);
-  const ValueId count = apply(node, kCeil, apply(node, kDiv, span, node.cast(delta, kFloat64)));
+  const ValueId span = node.cast(node.apply(kSub, limit, start), kFloat64);
+  const ValueId count = node.apply(kCeil, node.apply(kDiv, span, node.cast(delta, kFloat64)));
   const ValueId steps =
       node.add(ops::Arange{}, {node.list({0}), node.cast(count, kInt64), node.list({1})});
-  return {apply(node, kAdd, apply(node, kMul, node.cast(steps, dtype), delta), start)};
+  return {node.apply(kAdd, node.apply(kMul, node.cast(steps, dtype), delta), start)};
 }
 
 ValueIds shape(NodeReader& node) {
@@ -164,10 +164,10 @@ ValueIds trilu(NodeReader& node) {
     return node.add(ops::Arange{}, {node.list({0}), node.add(axis, {x}), node.list({1})});
   };
   const ValueId rows = node.add(ops::Unsqueeze{}, {positions({-2, -1}), node.list({1})});
-  const ValueId diagonals = apply(node, kSub, positions({-1, INT64_MAX}), rows);
+  const ValueId diagonals = node.apply(kSub, positions({-1, INT64_MAX}), rows);
   const ValueId first = node.optional_input(1) != kAbsent ? node.input(1) : node.scalar(0, kInt64);
   const ValueId kept =
-      apply(node, node.flag("upper", true) ? kGreaterEqual : kLessEqual, diagonals, first);
+      node.apply(node.flag("upper", true) ? kGreaterEqual : kLessEqual, diagonals, first);
   return {node.add(ops::Where{}, {kept, x, node.scalar(0, node.dtype(x))})};
 }
 

@@ -1,8 +1,8 @@
 // Prints the name of the first GPU, or what is missing.
 #include <iostream>
 
+#include "revenant/base/error.h"
 #include "revenant/cuda/cuda.h"
-#include "revenant/tensor/error.h"
 
 int main() {
   try {

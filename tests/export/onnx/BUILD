@@ -36,7 +36,7 @@ revenant_library(
     ],
     visibility = ["//tests/fuzz:__pkg__"],
     deps = [
-        "//export:trace",
+        "//export/trace",
         "//fake",
         "//nn",
     ],

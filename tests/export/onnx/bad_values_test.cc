@@ -3,9 +3,9 @@
 
 #include <limits>
 
+#include "revenant/base/text.h"
 #include "revenant/runtime/interpreter.h"
 #include "revenant/runtime/session.h"
-#include "revenant/tensor/text.h"
 #include "revenant/tests/export/onnx/support.h"
 
 namespace revenant::onnx_test {

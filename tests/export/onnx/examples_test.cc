@@ -2,7 +2,7 @@
 #include <cstdio>
 #include <sndfile.hh>
 
-#include "revenant/tensor/text.h"
+#include "revenant/base/text.h"
 #include "revenant/tests/export/onnx/support.h"
 
 namespace revenant::onnx_test {

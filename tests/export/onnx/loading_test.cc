@@ -2,6 +2,7 @@
 #include "revenant/export/onnx/emit/exporter.h"
 #include "revenant/export/onnx/format/file.h"
 #include "revenant/graph/graph.h"
+#include "revenant/graph/program_access.h"
 #include "revenant/tests/export/onnx/support.h"
 
 namespace revenant::onnx_test {
@@ -79,10 +80,10 @@ TEST(Interface, AnInitialiserThatIsAlsoAnInputIsADefault) {
   const std::string graph = "g (float[1] x, float[1] w = {5}) => (float y) { y = Add(x, w) }";
   for (const Program& program : {load_text(graph), round_trip(load_text(graph))}) {
     EXPECT_EQ(program.inputs().size(), 1);
-    EXPECT_EQ(program.graph().weights.at(0).kind, graph::Weight::Kind::kDefaultInput);
+    EXPECT_EQ(graph_of(program).weights.at(0).kind, graph::Weight::Kind::kDefaultInput);
     expect_close(run(program, {ones({1})})[0], full({1}, 6));
   }
-  EXPECT_EQ(load_bytes(model_bytes(graph, 9, 3)).graph().weights.at(0).kind,
+  EXPECT_EQ(graph_of(load_bytes(model_bytes(graph, 9, 3))).weights.at(0).kind,
             graph::Weight::Kind::kParameter);
 }
 

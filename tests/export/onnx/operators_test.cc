@@ -5,9 +5,10 @@
 #include <fstream>
 #include <sstream>
 
+#include "revenant/base/text.h"
 #include "revenant/export/onnx/import/operators.h"
+#include "revenant/graph/program_access.h"
 #include "revenant/tensor/ops/recurrent.h"
-#include "revenant/tensor/text.h"
 #include "revenant/tests/export/onnx/support.h"
 
 namespace revenant::onnx_test {
@@ -247,7 +248,7 @@ TEST(Recurrent, UsualActivationsThatAreSpelledOutStillTakeTheTunedKernels) {
     g (float[1,1,1] x, float[1,4,1] w) => (float y) {
       y = LSTM<hidden_size=1, activations=["sigmoid", "Tanh", "Tanh"]>(x, w, w)
     })");
-  const auto& nodes = program.graph().nodes;
+  const auto& nodes = graph_of(program).nodes;
   const auto node = std::ranges::find(nodes, "lstm", [](const auto& n) { return n.op.label(); });
   ASSERT_NE(node, nodes.end());
   EXPECT_TRUE(node->op.as<ops::Recurrent>()->activations.empty());

@@ -1,11 +1,12 @@
 #include <fstream>
 
+#include "revenant/base/text.h"
 #include "revenant/export/onnx/emit/exporter.h"
 #include "revenant/export/trace.h"
 #include "revenant/fake/fake_mode.h"
+#include "revenant/graph/program_access.h"
 #include "revenant/nn/nn.h"
 #include "revenant/tensor/ops/recurrent.h"
-#include "revenant/tensor/text.h"
 #include "revenant/tests/export/onnx/support.h"
 #include "revenant/tests/export/onnx/traced_cases.h"
 
@@ -125,16 +126,17 @@ TEST(Saving, NodesThatBreakTheirRuleAreRefused) {
   const Program program =
       trace([&](const Tensor& x) { return relu(lstm(x).output); }, {Input("x", {4, 1, 2})});
   const auto error_after = [&](const std::function<void(graph::Graph&)>& damage) {
-    graph::Graph graph = program.graph();
+    graph::Graph graph = graph_of(program);
     damage(graph);
-    return error_of([&] { save_onnx(Program(graph), scratch("damaged.onnx")); });
+    return error_of([&] { save_onnx(make_program(graph), scratch("damaged.onnx")); });
   };
   EXPECT_THAT(error_after([](graph::Graph& graph) { graph.nodes[0].op = ops::Recurrent{}; }),
               testing::HasSubstr("only an LSTM"));
   EXPECT_THAT(error_after([](graph::Graph& graph) { graph.nodes[0].operands.resize(1); }),
               testing::HasSubstr("weight_ih is missing"));
   EXPECT_THAT(error_after([](graph::Graph& graph) {
-                graph.nodes.back().results.push_back(graph.add_value({kFloat32}));
+                graph.nodes.back().results.push_back(static_cast<ValueId>(graph.values.size()));
+                graph.values.emplace_back();
               }),
               testing::HasSubstr("its node has 2"));
 }

@@ -1,9 +1,10 @@
-// Writes each traced case under a folder, for .ci/onnx_exports.py to check on ONNX Runtime.
+// Writes each traced case under a folder, for tests/interop/onnx_exports.py to check on ONNX
+// Runtime.
 #include <filesystem>
 #include <iostream>
 
+#include "revenant/base/text.h"
 #include "revenant/export/onnx/onnx.h"
-#include "revenant/tensor/text.h"
 #include "revenant/tests/export/onnx/traced_cases.h"
 #include "revenant/weights/tensor_file.h"
 

@@ -6,7 +6,7 @@ revenant_library(
     hdrs = ["example.h"],
     visibility = ["//tests:__subpackages__"],
     deps = [
-        "//export:trace",
+        "//export/trace",
         "//nn",
         "//tests/weights:scratch",
     ],
@@ -24,7 +24,7 @@ revenant_test(
     ],
     deps = [
         ":example",
-        "//export:rvn",
+        "//export/rvn",
         "//fake",
         "//runtime",
         "//tests/weights:scratch",

@@ -2,7 +2,7 @@
 #include <map>
 #include <sstream>
 
-#include "revenant/export/rvn_format.h"
+#include "revenant/export/rvn/format.h"
 #include "revenant/tests/weights/scratch.h"
 
 namespace revenant::test {

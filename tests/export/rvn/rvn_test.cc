@@ -2,8 +2,10 @@
 
 #include <cmath>
 
-#include "revenant/export/rvn_format.h"
+#include "revenant/export/rvn/format.h"
 #include "revenant/fake/fake_mode.h"
+#include "revenant/graph/builder.h"
+#include "revenant/graph/program_access.h"
 #include "revenant/runtime/interpreter.h"
 #include "revenant/tensor/ops/elementwise.h"
 #include "revenant/tests/export/rvn/example.h"
@@ -32,10 +34,10 @@ std::string example_bytes() {
 
 // A program that only holds tensors.
 Program holding(const NamedTensors& tensors) {
-  graph::Graph graph;
+  graph::Builder builder;
   for (const auto& [name, tensor] : tensors)
-    graph.add_weight(tensor, Weight::Kind::kParameter, {name});
-  return Program(std::move(graph));
+    builder.weight(tensor, Weight::Kind::kParameter, {name});
+  return make_program(builder.finish());
 }
 
 safetensors::Header header_of(const std::string& bytes) {
@@ -147,12 +149,10 @@ TEST(Rvn, OwesNothingToWhereFlatWeightsLay) {
 
 TEST(Rvn, SpellsEveryNumber) {
   for (const double alpha : {HUGE_VAL, -HUGE_VAL, std::nan(""), 0.1, 5e-324, 1e300}) {
-    graph::Graph graph;
-    const graph::ValueId x = graph.add_value({});
-    graph.inputs = {{"x", x}};
-    graph.add_node(graph.nodes, ops::Unary{ops::Unary::Kind::kElu, alpha}, {x});
-    const Program back = loaded(saved(Program(graph)));
-    EXPECT_THAT(back.graph().nodes[0].op.as<ops::Unary>()->alpha,
+    graph::Builder builder;
+    builder.add(ops::Unary{ops::Unary::Kind::kElu, alpha}, {builder.input("x", {})});
+    const Program back = loaded(saved(make_program(builder.finish())));
+    EXPECT_THAT(graph_of(back).nodes[0].op.as<ops::Unary>()->alpha,
                 testing::NanSensitiveDoubleEq(alpha));
   }
 }

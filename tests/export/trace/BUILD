@@ -4,8 +4,8 @@ revenant_test(
     name = "trace_test",
     srcs = glob(["*_test.cc"]) + ["exporting.h"],
     deps = [
-        "//export:rvn",
-        "//export:trace",
+        "//export/rvn",
+        "//export/trace",
         "//fake",
         "//nn",
         "//runtime",

@@ -1,6 +1,7 @@
 #include "revenant/export/control_flow.h"
 
 #include "revenant/graph/graph.h"
+#include "revenant/graph/program_access.h"
 #include "tests/export/trace/exporting.h"
 
 namespace revenant::test {
@@ -28,7 +29,7 @@ TEST(Scan, AHandWrittenCellIsOneNodeAtAnyLength) {
   };
   const Program program = trace(
       mix, forward, {Input("x", {Dim("time"), Dim("batch"), 2}), Input("h0", {Dim("batch"), 3})});
-  EXPECT_EQ(program.graph().nodes.size(), 1);
+  EXPECT_EQ(graph_of(program).nodes.size(), 1);
   for (const int64_t length : {0, 1, 2, 11}) {
     const Tensors inputs = {randn({length, 4, 2}), randn({4, 3})};
     EXPECT_EQ(forward(inputs[0], inputs[1])[0].sizes(), (Shape{length, 4, 3}));

@@ -1,4 +1,5 @@
 #include "revenant/graph/graph.h"
+#include "revenant/graph/program_access.h"
 #include "tests/export/trace/exporting.h"
 
 namespace revenant::test {
@@ -109,7 +110,7 @@ TEST(Sharing, SamenessIsStorageAndLayoutNeverValue) {
            captured;
   };
   const Program program = reloaded(trace(model, forward, {Input("x", {2})}));
-  EXPECT_EQ(program.graph().weights.size(), 4);
+  EXPECT_EQ(graph_of(program).weights.size(), 4);
   const NamedTensors weights = program.state_dict();
   EXPECT_TRUE(at(weights, "first.weight").is_same(at(weights, "again.weight")));
   EXPECT_TRUE(at(weights, "view").is_same(transpose(at(weights, "first.weight"), 0, 1)));

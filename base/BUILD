@@ -1,0 +1,55 @@
+load("//bazel:rules.bzl", "revenant_library")
+
+# Plumbing that knows nothing of tensors. Every layer may use it.
+package(default_visibility = ["//:layers"])
+
+revenant_library(
+    name = "base",
+    srcs = ["text.cc"],
+    hdrs = [
+        "error.h",
+        "limits.h",
+        "text.h",
+    ],
+)
+
+revenant_library(
+    name = "crc32c",
+    srcs = ["crc32c.cc"],
+    hdrs = ["crc32c.h"],
+)
+
+revenant_library(
+    name = "file_io",
+    srcs = ["file_io.cc"],
+    hdrs = ["file_io.h"],
+    deps = [":base"],
+)
+
+revenant_library(
+    name = "json",
+    srcs = ["json.cc"],
+    hdrs = ["json.h"],
+    deps = [
+        ":file_io",
+        "@nlohmann_json//:json",
+    ],
+)
+
+revenant_library(
+    name = "thread_pool",
+    srcs = ["thread_pool.cc"],
+    hdrs = ["thread_pool.h"],
+    linkopts = ["-pthread"],
+    deps = ["@highway//:hwy"],
+)
+
+revenant_library(
+    name = "zip",
+    srcs = glob(["zip*.cc"]),
+    hdrs = glob(["zip*.h"]),
+    deps = [
+        ":file_io",
+        "@zlib",
+    ],
+)

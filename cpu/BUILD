@@ -1,0 +1,92 @@
+load("//bazel:rules.bzl", "revenant_library")
+
+package(default_visibility = [
+    "//:users",
+    "//cpu:__subpackages__",
+])
+
+# Host memory, and the table of kernels.
+revenant_library(
+    name = "backend",
+    srcs = [
+        "backend.cc",
+    ],
+    hdrs = ["backend.h"],
+    visibility = [
+        "//:users",
+        "//tensor:__pkg__",
+    ],
+    deps = [
+        ":conv",
+        ":elementwise",
+        ":indexing",
+        ":kernels",
+        ":reduce",
+        "//cpu/gemm:prepare",
+        "//cpu/recurrent",
+        "//tensor:ops",
+    ],
+)
+
+# The declarations of all kernels, and what they are built from.
+revenant_library(
+    name = "kernels",
+    hdrs = [
+        "elements.h",
+        "kernels.h",
+        "loop.h",
+        "planned_kernel.h",
+    ],
+    deps = ["//tensor:ops"],
+)
+
+revenant_library(
+    name = "elementwise",
+    srcs = glob(["elementwise/*.cc"]),
+    hdrs = glob(["elementwise/*.h"]),
+    deps = [
+        ":kernels",
+        "//cpu/simd",
+        "//tensor:ops",
+        "@highway//:hwy",
+    ],
+)
+
+revenant_library(
+    name = "reduce",
+    srcs = glob(["reduce/*.cc"]),
+    hdrs = glob(["reduce/*.h"]),
+    deps = [
+        ":elementwise",
+        ":kernels",
+        "//cpu/simd",
+        "//tensor:ops",
+        "@highway//:hwy",
+    ],
+)
+
+revenant_library(
+    name = "indexing",
+    srcs = ["indexing.cc"],
+    deps = [
+        ":kernels",
+        "//tensor:ops",
+    ],
+)
+
+revenant_library(
+    name = "conv",
+    srcs = glob(["conv/*.cc"]),
+    hdrs = glob(["conv/*.h"]),
+    deps = [
+        ":elementwise",
+        ":kernels",
+        ":reduce",
+        "//base:thread_pool",
+        "//cpu/gemm",
+        "//cpu/gemm:request",
+        "//cpu/simd",
+        "//tensor:ops",
+        "@highway//:hwy",
+    ],
+)

@@ -1,0 +1,92 @@
+#include "revenant/cpu/backend.h"
+
+#include <cstdint>
+#include <cstdlib>
+
+#include "revenant/base/text.h"
+#include "revenant/cpu/kernels.h"
+
+namespace revenant::cpu {
+namespace {
+
+constexpr uint32_t kAll = StrideSupport::kAll;
+
+template <typename Struct>
+constexpr StrideSupport kStrides{};
+template <>
+constexpr StrideSupport kStrides<ops::Cast>{kAll, kAll};
+template <>
+constexpr StrideSupport kStrides<ops::Unary>{kAll, kAll};
+template <>
+constexpr StrideSupport kStrides<ops::Binary>{kAll, kAll};
+template <>
+constexpr StrideSupport kStrides<ops::Where>{kAll, kAll};
+template <>
+constexpr StrideSupport kStrides<ops::Fused>{kAll, kAll};
+template <>
+constexpr StrideSupport kStrides<ops::Reduce>{0b1, kAll};
+template <>
+constexpr StrideSupport kStrides<ops::BatchNorm>{kAll, kAll};
+template <>
+constexpr StrideSupport kStrides<ops::Conv>{0b1, kAll};
+template <>
+constexpr StrideSupport kStrides<ops::ConvTranspose>{0b1, kAll};
+template <>
+constexpr StrideSupport kStrides<ops::MatMul>{kAll, 0};
+template <>
+constexpr StrideSupport kStrides<ops::Linear>{0b11, 0};
+template <>
+constexpr StrideSupport kStrides<ops::Recurrent>{0b1111, kAll};
+
+class CpuKernels final : public KernelSet {
+ public:
+  KernelPtr prepare(const Op& op, const KernelRequest& request) const override {
+    KernelPtr kernel;
+    ops::visit_kernel_op(
+        op, [&](const auto& found) { kernel = cpu::prepare(found, request); }, ops::All{});
+    if (!kernel) fail(ErrorKind::kUnsupported, op.label(), ": this op has no kernel");
+    return kernel;
+  }
+
+  StrideSupport stride_support(const Op& op) const override {
+    StrideSupport support;
+    ops::visit_kernel_op(
+        op, [&]<typename Struct>(const Struct&) { support = kStrides<Struct>; }, ops::All{});
+    return support;
+  }
+
+  bool fuses() const override { return true; }
+};
+
+// Aligns by hand, because aligned_alloc is several times slower than malloc for small blocks.
+class CpuBackend final : public ComputingBackend {
+ public:
+  void* allocate(size_t nbytes, Device device) override {
+    void* block = nbytes <= PTRDIFF_MAX - kAlignment ? std::malloc(nbytes + kAlignment) : nullptr;
+    if (block == nullptr) {
+      fail(ErrorKind::kLimit, "out of memory: cannot allocate ", nbytes, " bytes on ", device);
+    }
+    const size_t skipped = kAlignment - reinterpret_cast<uintptr_t>(block) % kAlignment;
+    uint8_t* data = static_cast<uint8_t*>(block) + skipped;
+    data[-1] = static_cast<uint8_t>(skipped);
+    return data;
+  }
+
+  void deallocate(void* data, size_t /*nbytes*/, Device /*device*/) noexcept override {
+    auto* bytes = static_cast<uint8_t*>(data);
+    if (bytes != nullptr) std::free(bytes - bytes[-1]);
+  }
+
+  const KernelSet& kernels() const override { return kernels_; }
+
+ private:
+  static constexpr size_t kAlignment = 64;
+
+  CpuKernels kernels_;
+};
+
+}  // namespace
+
+std::shared_ptr<ComputingBackend> make_backend() { return std::make_shared<CpuBackend>(); }
+
+}  // namespace revenant::cpu

@@ -1,0 +1,27 @@
+#include "revenant/cpu/conv/method.h"
+
+#include "revenant/cpu/conv/row_tiles.h"
+
+namespace revenant::cpu {
+
+int64_t term_floats(const ConvGeometry& geometry) {
+  return whole_lines(geometry.depth() * static_cast<int64_t>(sizeof(ConvTerm) / sizeof(float)));
+}
+
+std::string weight_format(std::string_view method, const ConvGeometry& geometry) {
+  Ints layout{row_kernels().lanes,   geometry.groups,       geometry.w_first,
+              geometry.in_channels,  geometry.w_in_channel, geometry.out_channels,
+              geometry.w_out_channel};
+  for (const WindowAxis& axis : geometry.axes)
+    layout.insert(layout.end(), {axis.taps, axis.w_step});
+  return text(method, layout);
+}
+
+BlockFunction activation_function(FusedActivation activation) {
+  using Kind = ops::Unary::Kind;
+  if (activation == FusedActivation::kNone) return nullptr;
+  if (activation == FusedActivation::kRelu) return vector_unary(Kind::kRelu);
+  return vector_unary(activation == FusedActivation::kTanh ? Kind::kTanh : Kind::kSigmoid);
+}
+
+}  // namespace revenant::cpu

@@ -1,0 +1,51 @@
+// The ways to compute a float32 convolution that is not transposed.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "revenant/cpu/conv/geometry.h"
+#include "revenant/cpu/conv/plain.h"
+#include "revenant/cpu/elementwise/block.h"
+
+namespace revenant::cpu {
+
+// Made for one geometry, and able to run any that is no larger. No size is zero but an input's.
+class ConvMethod {
+ public:
+  virtual ~ConvMethod() = default;
+
+  // A null geometry stands for the one that the method was made for.
+  virtual void run(const ConvGeometry* geometry, const ConvTensors<float>& tensors,
+                   float* scratch) const = 0;
+  virtual int64_t scratch_floats() const = 0;
+  virtual bool reads_weights() const { return true; }
+};
+
+// Buffers in scratch memory start on cache lines.
+constexpr int64_t whole_lines(int64_t floats) { return (floats + 15) / 16 * 16; }
+
+// The room that a list of an output's terms takes.
+int64_t term_floats(const ConvGeometry& geometry);
+
+// The name under which a method's packed weights are shared.
+std::string weight_format(std::string_view method, const ConvGeometry& geometry);
+
+// Null for none.
+BlockFunction activation_function(FusedActivation activation);
+
+// The largest stride along the last axis that the direct method takes.
+inline constexpr int64_t kMaxDirectStride = 4;
+
+// Vectors run along the last axis, and weights are read where they lie. For long rows.
+std::unique_ptr<ConvMethod> direct_method(const ConvGeometry& geometry, FusedActivation activation);
+
+// One matrix product, whose vectors run along the output channels. For many channels.
+std::unique_ptr<ConvMethod> product_method(const ConvGeometry& geometry,
+                                           const KernelRequest& request);
+
+// Vectors run along the groups, which have one input and one output each. Needs constant weights.
+std::unique_ptr<ConvMethod> depthwise_method(const ConvGeometry& geometry,
+                                             const KernelRequest& request);
+
+}  // namespace revenant::cpu

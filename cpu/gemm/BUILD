@@ -1,0 +1,50 @@
+load("//bazel:rules.bzl", "revenant_library")
+
+package(default_visibility = [
+    "//:users",
+    "//cpu:__subpackages__",
+])
+
+# Products on raw memory, for every kernel that needs one.
+revenant_library(
+    name = "gemm",
+    srcs = [
+        "gemm.cc",
+        "kernels.cc",
+        "pack.cc",
+    ],
+    hdrs = [
+        "dot-inl.h",
+        "gemm.h",
+        "kernels.h",
+        "tile-inl.h",
+        "weights-inl.h",
+    ],
+    deps = [
+        "//cpu/simd",
+        "@abseil-cpp//absl/functional:function_ref",
+        "@highway//:hwy",
+    ],
+)
+
+revenant_library(
+    name = "request",
+    hdrs = ["request.h"],
+    deps = [
+        ":gemm",
+        "//tensor:ops",
+    ],
+)
+
+# The kernels of MatMul and Linear.
+revenant_library(
+    name = "prepare",
+    srcs = ["prepare.cc"],
+    deps = [
+        ":gemm",
+        ":request",
+        "//base:thread_pool",
+        "//cpu:kernels",
+        "//tensor:ops",
+    ],
+)

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+
+#include "revenant/cpu/gemm/gemm.h"
+
+namespace revenant::cpu {
+
+// The float32 kernels of one Highway target.
+struct GemmKernels {
+  int64_t lanes;
+  // Interleaves `lanes` columns into one strip. A null column stands for zeros.
+  void (*pack_strip)(const float* const* columns, int64_t rows, int64_t row_stride, float* strip);
+  void (*multiply_packed)(const MatrixView<float>& a, const PackedView& b,
+                          const GemmOutput<float>& c);
+  void (*multiply_unpacked)(const MatrixView<float>& a, const MatrixView<float>& b,
+                            const GemmOutput<float>& c);
+};
+
+// The kernels of the best target that this CPU supports.
+const GemmKernels& gemm_kernels();
+
+}  // namespace revenant::cpu

@@ -1,0 +1,49 @@
+// The weights of a pass, read where they lie or packed, with their gates in PyTorch's order.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "revenant/cpu/gemm/gemm.h"
+#include "revenant/cpu/recurrent/gates.h"
+#include "revenant/cpu/recurrent/schedule.h"
+
+namespace revenant::cpu {
+
+// The weights and biases of the gates that one product makes.
+template <typename T>
+struct GateMatrix {
+  int64_t gates = 0;
+  int64_t units = 0;
+  int64_t depth = 0;
+  // Live: a [units, depth] matrix and an optional bias for each gate.
+  std::array<const T*, 4> weights = {};
+  std::array<const T*, 4> biases = {};
+  // Packed: all gates, interleaved, and an optional bias in the same order.
+  PackedView packed;
+  const T* packed_bias = nullptr;
+};
+
+template <typename T>
+struct PassWeights {
+  GateMatrix<T> input;
+  // One for each phase of a step. The second has no gates if there is no such phase.
+  std::array<GateMatrix<T>, 2> state;
+  const T* peepholes = nullptr;
+};
+
+// The weights of a pass as they lie in the operands.
+template <typename T>
+PassWeights<T> live_weights(const StackShape& shape, ops::Recurrent::GateOrder order,
+                            const Views& operands, int64_t pass);
+
+// The memory that pack_weights() needs for a pass, a multiple of 64.
+size_t packed_pass_bytes(const StackShape& shape, int64_t pass, const GateLayout& layout,
+                         PackedFormat format);
+
+// Copies `live` into `memory`, which is aligned to 64 bytes.
+PassWeights<float> pack_weights(const PassWeights<float>& live, const GateLayout& layout,
+                                PackedFormat format, std::byte* memory);
+
+}  // namespace revenant::cpu

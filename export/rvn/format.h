@@ -1,0 +1,58 @@
+// What the .rvn reader and writer share. Internal.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "revenant/base/crc32c.h"
+#include "revenant/base/json.h"
+#include "revenant/graph/graph.h"
+
+namespace revenant::rvn {
+
+inline constexpr int64_t kVersion = 1;
+inline constexpr int64_t kAlignment = 64;
+
+// Keys of the safetensors metadata.
+inline constexpr const char* kVersionKey = "revenant.format";
+inline constexpr const char* kGraphKey = "revenant.graph";
+inline constexpr const char* kChecksumKey = "revenant.graph_crc32c";
+
+// In the order of their enums.
+inline constexpr std::array<std::string_view, 3> kWeightKinds = {"parameter", "constant",
+                                                                 "default_input"};
+inline constexpr std::array<std::string_view, 3> kRelations = {"==", "!=", ">="};
+
+// The safetensors entry that holds a storage.
+inline std::string entry_name(size_t storage) { return "storage." + std::to_string(storage); }
+
+// A CRC32C as eight hexadecimal digits.
+inline std::string checksum_text(uint32_t crc) {
+  std::string digits(8, '0');
+  for (size_t i = digits.size(); i-- > 0; crc /= 16) digits[i] = "0123456789abcdef"[crc % 16];
+  return digits;
+}
+
+inline std::string_view as_chars(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+// Every op that a file may hold.
+const std::vector<const OpType*>& op_types();
+
+// The graph without its storages. `views` describes each weight, then each initial state.
+Json write_graph(const graph::Graph& graph, const Json::Array& views);
+
+// The items of a record. Throws unless their number is in range.
+const Json::Array& fields_of(const Json& json, size_t least, size_t most, std::string_view what);
+
+// The inverse of write_graph. The result has not been verified.
+graph::Graph read_graph(const Json& json,
+                        const std::function<Tensor(const Json&, bool is_constant)>& read_tensor);
+
+}  // namespace revenant::rvn

@@ -1,0 +1,84 @@
+#include "revenant/tensor/registry.h"
+
+#include <array>
+#include <mutex>
+
+#include "revenant/base/text.h"
+#include "revenant/cpu/backend.h"
+
+namespace revenant {
+namespace {
+
+const KernelSet* own_kernels(const Backend& backend) {
+  const auto* computing = dynamic_cast<const ComputingBackend*>(&backend);
+  return computing != nullptr ? &computing->kernels() : nullptr;
+}
+
+class Registry {
+ public:
+  static Registry& get() {
+    static Registry registry;
+    return registry;
+  }
+
+  std::shared_ptr<Backend> find(DeviceType type) {
+    const std::scoped_lock lock(mutex_);
+    return backends_[static_cast<size_t>(type)];
+  }
+
+  void set(DeviceType type, std::shared_ptr<Backend> backend) {
+    const std::scoped_lock lock(mutex_);
+    auto& slot = backends_[static_cast<size_t>(type)];
+    // Callers of kernels_for may still be using the kernels of the one that goes.
+    if (slot && own_kernels(*slot) != nullptr) retired_.push_back(slot);
+    slot = std::move(backend);
+  }
+
+  const KernelSet& cpu_kernels() const { return builtin_->kernels(); }
+
+ private:
+  std::mutex mutex_;
+  std::shared_ptr<ComputingBackend> builtin_ = cpu::make_backend();
+  std::array<std::shared_ptr<Backend>, 4> backends_ = {builtin_};
+  std::vector<std::shared_ptr<Backend>> retired_;
+};
+
+}  // namespace
+
+void register_backend(DeviceType type, std::shared_ptr<Backend> backend) {
+  if (!backend) refuse("register_backend: expected a backend, but got null");
+  if (type == DeviceType::kMeta) refuse("register_backend: the meta device has no memory to serve");
+  if (type == DeviceType::kCpu && !backend->is_host_addressable()) {
+    refuse("register_backend: a backend for the CPU must be host addressable");
+  }
+  Registry::get().set(type, std::move(backend));
+}
+
+std::shared_ptr<Backend> backend_for(Device device) {
+  if (std::shared_ptr<Backend> backend = Registry::get().find(device.type)) return backend;
+  if (device.type == DeviceType::kMeta) {
+    fail(ErrorKind::kDevice, "the meta device has no memory. Move to a real one with to(kCpu).");
+  }
+  fail(ErrorKind::kDevice, device, " has no backend. ",
+       device.type == DeviceType::kCuda ? "Link //:cuda and call cuda::enable()"
+                                        : "Call register_backend()",
+       ", or use FakeMode, or move to the CPU with to(kCpu).");
+}
+
+const KernelSet& kernels_for(Device device) {
+  if (device == kCpu) return Registry::get().cpu_kernels();
+  const std::shared_ptr<Backend> backend = backend_for(device);
+  if (const KernelSet* kernels = own_kernels(*backend)) return *kernels;
+  if (backend->is_host_addressable()) return Registry::get().cpu_kernels();
+  fail(ErrorKind::kUnsupported, device,
+       " only stores tensors. To compute, move them with to(kCpu).");
+}
+
+void wait_for(Device device) {
+  if (device == kCpu) return;
+  const std::shared_ptr<Backend> backend = backend_for(device);
+  // Only a backend with its own kernels queues work, and any download waits for that.
+  if (own_kernels(*backend) != nullptr) backend->download(nullptr, nullptr, 0, device);
+}
+
+}  // namespace revenant

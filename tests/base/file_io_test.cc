@@ -1,0 +1,93 @@
+#include "revenant/base/file_io.h"
+
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include <csignal>
+#include <tuple>
+
+#include "revenant/tests/weights/scratch.h"
+
+namespace revenant::test {
+namespace {
+
+namespace fs = std::filesystem;
+using testing::ElementsAre;
+
+void write_whole(const std::string& path, std::string_view bytes) {
+  AtomicFile file(path);
+  file.write(bytes);
+  file.commit();
+}
+
+TEST(AtomicFile, ChangesNothingUntilCommit) {
+  const Scratch scratch;
+  const std::string path = scratch.write("file", "old");
+  AtomicFile(path).write("abandoned");
+  EXPECT_EQ(read_file(path), "old");
+  write_whole(path, "new");
+  EXPECT_EQ(read_file(path), "new");
+  EXPECT_THAT(scratch.names(), ElementsAre("file"));
+}
+
+// Exits with 0 if writing fails as it does on a full disk.
+[[noreturn]] void write_past_the_limit(const std::string& path) {
+  const rlimit limit{4096, 4096};
+  setrlimit(RLIMIT_FSIZE, &limit);
+  std::ignore = std::signal(SIGXFSZ, SIG_IGN);
+  _exit(error_of([&] { write_whole(path, std::string(10'000, 'x')); }).starts_with("cannot write")
+            ? 0
+            : 1);
+}
+
+[[noreturn]] void die_while_writing(const std::string& path) {
+  AtomicFile file(path);
+  file.write("half");
+  std::ignore = std::raise(SIGKILL);
+  _exit(1);
+}
+
+TEST(AtomicFileDeathTest, SurvivesAFullDiskAndAKill) {
+  const Scratch scratch;
+  const std::string path = scratch.write("file", "old");
+  EXPECT_EXIT(write_past_the_limit(path), testing::ExitedWithCode(0), "");
+  EXPECT_THAT(scratch.names(), ElementsAre("file"));
+  EXPECT_EXIT(die_while_writing(path), testing::KilledBySignal(SIGKILL), "");
+  EXPECT_EQ(read_file(path), "old");
+}
+
+TEST(AtomicFile, KeepsLinksPermissionsAndOldReaders) {
+  const Scratch scratch;
+  const std::string path = scratch.write("file", "old");
+  fs::permissions(path, fs::perms::owner_read | fs::perms::owner_write);
+  fs::create_symlink("file", scratch / "link");
+  const InputFile reader(path);
+  write_whole(scratch / "link", "newer");
+  EXPECT_TRUE(fs::is_symlink(scratch / "link"));
+  EXPECT_EQ(read_file(path), "newer");
+  EXPECT_EQ(fs::status(path).permissions(), fs::perms::owner_read | fs::perms::owner_write);
+  EXPECT_EQ(reader.read_text(0, 9), "old");
+}
+
+TEST(FileIo, RefusesWhatIsNoFile) {
+  const Scratch scratch;
+  ASSERT_EQ(mkfifo((scratch / "pipe").c_str(), 0600), 0);
+  EXPECT_THAT(error_of([&] { write_whole(scratch / "no/file", ""); }), says("folder", "not exist"));
+  EXPECT_THAT(error_of([&] { write_whole(scratch / "pipe", ""); }), says("pipe"));
+  EXPECT_THAT(error_of([&] { write_whole(scratch / ".", ""); }), says("folder"));
+  EXPECT_THAT(error_of([&] { return InputFile(scratch / "pipe"); }), says("pipe"));
+  EXPECT_THAT(error_of([&] { return InputFile(scratch / "absent"); }), says("No such file"));
+  EXPECT_THAT(scratch.names(), ElementsAre("pipe"));
+}
+
+TEST(InputFile, ChecksRanges) {
+  const Scratch scratch;
+  const InputFile file(scratch.write("file", "abcdef"));
+  EXPECT_THAT(error_of([&] { file.require(2, UINT64_MAX); }), says("cut off"));
+  EXPECT_EQ(file.read_text(0, 2), "ab");
+  fs::resize_file(scratch / "file", 1);
+  EXPECT_THAT(error_of([&] { file.read_text(0, 6); }), says("cut short"));
+}
+
+}  // namespace
+}  // namespace revenant::test

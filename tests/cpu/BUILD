@@ -1,0 +1,26 @@
+load("//bazel:rules.bzl", "revenant_test")
+
+revenant_test(
+    name = "kernels_test",
+    srcs = [
+        "backend_test.cc",
+        "conv_test.cc",
+        "elementwise_test.cc",
+        "harness.cc",
+        "harness.h",
+        "indexing_test.cc",
+        "product_test.cc",
+        "recurrent_reference.cc",
+        "recurrent_reference.h",
+        "recurrent_test.cc",
+        "reduce_test.cc",
+    ],
+    deps = [
+        "//base:thread_pool",
+        "//cpu:backend",
+        "//cpu:kernels",
+        "//tensor",
+        "//tensor:ops",
+        "//tests/cpu/simd:each_target",
+    ],
+)

@@ -1,0 +1,9 @@
+load("//bazel:rules.bzl", "revenant_test")
+
+revenant_test(
+    name = "gemm_test",
+    deps = [
+        "//cpu/gemm",
+        "//tests/cpu/simd:each_target",
+    ],
+)
