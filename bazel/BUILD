@@ -13,6 +13,12 @@ cc_binary(
 )
 
 config_setting(
+    name = "optimized",
+    values = {"compilation_mode": "opt"},
+    visibility = ["//:__subpackages__"],
+)
+
+config_setting(
     name = "sanitized",
     define_values = {"revenant_sanitizer": "on"},
     visibility = ["//:__subpackages__"],

@@ -2,14 +2,17 @@
 
 load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
 
-def revenant_library(name, copts = [], **kwargs):
+def revenant_library(name, copts = [], runs_once = False, **kwargs):
     """A library whose headers are included as "revenant/PACKAGE/FILE".
 
     Args:
       name: The target's name.
       copts: Compiler flags, added to the common ones.
+      runs_once: The code runs when a model is loaded, and never in a step, so it is optimised for size.
       **kwargs: Passed to cc_library.
     """
+    if runs_once:
+        copts = copts + select({Label("//bazel:optimized"): ["-Os"], "//conditions:default": []})
     cc_library(
         name = name,
         # Hidden symbols let several plug-ins, each with its own Revenant, share a process.

@@ -21,6 +21,7 @@ namespace revenant {
 namespace {
 
 constexpr int64_t kUsualLayers = 500;
+constexpr int64_t kUsualReaders = 4000;
 constexpr int64_t kUsualSteps = 10'000;
 // Linear growth gives 10 and quadratic growth 100. Leaving a cache costs some of the gap.
 constexpr double kHighestRatio = 30;
@@ -69,6 +70,46 @@ void time_stage(Times& times, const std::string& name, const std::function<void(
   times.emplace_back(name, best);
 }
 
+// Graphs that are wide where the tower is deep.
+Tensors readers_of_one_value(const Tensor& x, int64_t count) {
+  const Tensor shared = exp(x);
+  Tensors readers;
+  for (int64_t i = 0; i < count; ++i) readers.push_back(shared * static_cast<double>(i + 2));
+  return readers;
+}
+
+Tensors wide_sum(const Tensor& x, int64_t count) {
+  const Tensors terms = readers_of_one_value(x, count);
+  Tensor total = x;
+  for (const Tensor& term : terms) total = total + term;
+  return {total};
+}
+
+Tensors wide_concatenation(const Tensor& x, int64_t count) {
+  return {cat(readers_of_one_value(x, count), 1)};
+}
+
+// Every other buffer is freed early, which leaves the arena full of gaps too small for the rest.
+Tensors scattered_lifetimes(const Tensor& x, int64_t count) {
+  Tensors parts = readers_of_one_value(x, count);
+  for (size_t i = 0; i < parts.size(); i += 2) parts[i] = softmax(cat(Tensors(4, parts[i]), 1), 1);
+  for (Tensor& part : parts) part = sum(part, {1});
+  return {stack(parts)};
+}
+
+void time_wide_plans(Times& times, int64_t count) {
+  using Shaped = Tensors (*)(const Tensor&, int64_t);
+  for (const auto& [name, shaped] :
+       {std::pair<std::string, Shaped>{"outputs", readers_of_one_value},
+        {"a sum", wide_sum},
+        {"a join", wide_concatenation},
+        {"lifetimes", scattered_lifetimes}}) {
+    const Program program =
+        trace([&](const Tensor& x) { return shaped(x, count); }, {Input("x", {2, 4})});
+    time_stage(times, "plan wide: " + name, [&] { Session(Model(program)).prepare(); });
+  }
+}
+
 Times measure(int64_t scale, const std::filesystem::path& folder) {
   Times times;
   const auto time = std::bind_front(time_stage, std::ref(times));
@@ -87,6 +128,7 @@ Times measure(int64_t scale, const std::filesystem::path& folder) {
   time("interpret", [&] { Interpreter(*program).run({x}); });
   time("plan", [&] { session.emplace(Model(*program)).prepare(); });
   time("run a plan", [&] { session->run({x}); });
+  time_wide_plans(times, scale * kUsualReaders);
 
   nn::LSTM lstm(8, 32, {.num_layers = 2, .bidirectional = true});
   const Tensor sequence = randn({scale * kUsualSteps, 1, 8});

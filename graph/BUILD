@@ -11,6 +11,7 @@ revenant_library(
     name = "graph",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
+    runs_once = True,
     deps = [
         "//tensor",
         "@abseil-cpp//absl/cleanup",

@@ -24,8 +24,13 @@ struct Fact {
 bool can_hold_values(const TensorMeta& meta);
 
 // The op's results. Those that follow from constants are computed, unless that would make a tensor
-// that has more than `most_folded` elements and more than its operands together.
-std::vector<Fact> apply(const Op& op, std::span<const Fact* const> operands, int64_t most_folded);
+// of more than `allowed_bytes` that is also larger than its operands together. So a quantised
+// weight is not widened.
+std::vector<Fact> apply(const Op& op, std::span<const Fact* const> operands, int64_t allowed_bytes);
+
+// The results of apply() on real tensors, or none if it would not compute them. An op that refuses
+// its operands gives none too: its node may be in a branch that never runs.
+Tensors fold(const Op& op, std::span<const Tensor> operands, int64_t allowed_bytes);
 
 // Throws kFormat unless the op gave as many results as the node has.
 void check_result_count(const Node& node, size_t count);

@@ -97,12 +97,14 @@ std::string name_of(const Node& node) {
   return node.origin.empty() ? std::string(node.op.label()) : printable(node.origin);
 }
 
-void rethrow_at(const Node& node, const Error& error) {
+std::string with_origin(const Node& node, std::string_view message) {
   // A module is often named after its op, which the message already starts with.
-  if (node.origin.empty() || std::string_view(error.what()).starts_with(node.origin + ":")) {
-    throw Error(error);
-  }
-  rethrow_in(printable(node.origin), error);
+  if (node.origin.empty() || message.starts_with(node.origin + ":")) return std::string(message);
+  return text(printable(node.origin), ": ", message);
+}
+
+void rethrow_at(const Node& node, const Error& error) {
+  throw Error(error.kind(), with_origin(node, error.what()));
 }
 
 }  // namespace revenant::graph

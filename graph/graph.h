@@ -134,7 +134,9 @@ void remove_dead_code(Graph& graph, bool keep_labelled = false);
 // The node's origin, or else its op, for messages.
 std::string name_of(const Node& node);
 
-// Throws `error` again, with the node's origin before its message.
+// `message`, after the node's origin if it has one.
+std::string with_origin(const Node& node, std::string_view message);
+// Throws `error` again, with such a message.
 [[noreturn]] void rethrow_at(const Node& node, const Error& error);
 
 // Throws kFormat unless the graph is well formed: every value defined once and in scope where it

@@ -45,7 +45,7 @@ class Inference {
       // Large weights say nothing about sizes, and one that a caller may replace says nothing at
       // all.
       if (weight.kind == Weight::Kind::kDefaultInput) fact.meta.values.reset();
-      if (weight.kind == Weight::Kind::kDefaultInput || fact.meta.numel() > kMostFolded)
+      if (weight.kind == Weight::Kind::kDefaultInput || fact.meta.nbytes() > kMostFoldedBytes)
         fact.constant = {};
       known(weight.value) = std::move(fact);
     }
@@ -61,7 +61,7 @@ class Inference {
   }
 
  private:
-  static constexpr int64_t kMostFolded = 256;
+  static constexpr int64_t kMostFoldedBytes = 2048;
   // Loops are inferred more than once, so nested ones need a bound on the work.
   static constexpr int kMostRepeatedDepth = 3;
 
@@ -139,7 +139,7 @@ class Inference {
     }
     try {
       const size_t assumed_before = scope_.guards().size();
-      std::vector<Fact> facts = apply(node.op, operands, kMostFolded);
+      std::vector<Fact> facts = apply(node.op, operands, kMostFoldedBytes);
       check_result_count(node, facts.size());
       for (const symbolic::Guard& guard : std::span(scope_.guards()).subspan(assumed_before))
         assumptions_.emplace(&node, guard);

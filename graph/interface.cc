@@ -12,8 +12,4 @@ void check_next_state(const State& state, const TensorMeta& now, const TensorMet
   }
 }
 
-bool stays_on_cpu(const TensorMeta& meta) {
-  return !is_floating_point(meta.dtype) && symbolic::upper_bound(meta.numel()) <= kMaxKnownValues;
-}
-
 }  // namespace revenant::graph

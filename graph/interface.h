@@ -40,7 +40,4 @@ inline Tensor conform(const Graph& graph, ValueId input, const Tensor& given) {
 // Throws unless a state's next value has the dtype and sizes that the state has.
 void check_next_state(const State& state, const TensorMeta& now, const TensorMeta& next);
 
-// Whether a value of this kind stays on the CPU whatever the device, because it may be a size.
-bool stays_on_cpu(const TensorMeta& meta);
-
 }  // namespace revenant::graph

@@ -30,6 +30,7 @@ revenant_library(
     hdrs = glob(["*.h"]),
     deps = [
         "//graph",
+        "//graph/passes",
         "//runtime/plan",
         "//tensor",
     ],

@@ -5,7 +5,7 @@
 #include "revenant/base/text.h"
 #include "revenant/graph/facts.h"
 #include "revenant/graph/inference.h"
-#include "revenant/graph/interface.h"
+#include "revenant/graph/shape_values.h"
 #include "revenant/tensor/accessors.h"
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/eager.h"
@@ -31,7 +31,7 @@ Device device_for(const Op& op, std::span<const Tensor> operands, const Metas& r
                   Device device) {
   if (device == kCpu || op.signature().is_meta_only) return kCpu;
   if (results[0].is_view) return operands[0].device();
-  const bool is_arithmetic_on_sizes = std::ranges::all_of(results, graph::stays_on_cpu) &&
+  const bool is_arithmetic_on_sizes = std::ranges::all_of(results, graph::may_be_sizes) &&
                                       std::ranges::all_of(operands, [](const Tensor& operand) {
                                         return !operand.defined() || operand.device() == kCpu;
                                       });

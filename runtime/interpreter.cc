@@ -6,6 +6,7 @@
 #include "revenant/base/text.h"
 #include "revenant/graph/interface.h"
 #include "revenant/graph/program_access.h"
+#include "revenant/graph/shape_values.h"
 #include "revenant/runtime/calling.h"
 #include "revenant/runtime/evaluator.h"
 #include "revenant/tensor/accessors.h"
@@ -54,7 +55,7 @@ Interpreter::Interpreter(const Program& program, const Budget& budget)
   runtime::check_runnable(graph);
   for (const graph::Weight& weight : graph.weights) {
     const bool stays =
-        weight.tensor.device() == kCpu && graph::stays_on_cpu(meta_of(weight.tensor));
+        weight.tensor.device() == kCpu && graph::may_be_sizes(meta_of(weight.tensor));
     body_->weights.push_back(stays ? weight.tensor : weight.tensor.to(graph.device));
   }
   reset();

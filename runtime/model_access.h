@@ -1,6 +1,7 @@
 // The insides of Model and InputSpec. Internal.
 #pragma once
 
+#include "revenant/graph/passes/passes.h"
 #include "revenant/graph/program_access.h"
 #include "revenant/runtime/model.h"
 #include "revenant/runtime/plan/plan.h"
@@ -10,10 +11,13 @@ namespace revenant {
 
 struct Model::Body {
   Program program;
+  graph::Graph optimized;
   plan::Planner planner;
 
   Body(Program snapshot, const plan::Options& options)
-      : program(std::move(snapshot)), planner(graph_of(program), options) {}
+      : program(std::move(snapshot)),
+        optimized(graph::optimize(graph_of(program))),
+        planner(optimized, options) {}
 };
 
 struct ModelAccess {

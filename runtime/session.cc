@@ -94,6 +94,13 @@ struct Session::Body {
     plan = std::move(made);
   }
 
+  // Where the plan may write a result, if that is the next value of a state that has its sizes.
+  Tensor spare_for(size_t result) const {
+    if (plan->tail || result < graph.outputs.size()) return {};
+    const size_t state = result - graph.outputs.size();
+    return state < states.size() && states[state].defined() ? next_states[state] : Tensor();
+  }
+
   // The values of live_out(), for the plan in use. Changes no state but the spare.
   Tensors compute(const Tensors& inputs, const Tensors& current) {
     Tensors placed;
@@ -107,10 +114,9 @@ struct Session::Body {
     Tensors results;
     results.reserve(plan->results.size());
     for (const TensorMeta& meta : plan->results) {
-      const size_t state = results.size() - graph.outputs.size();  // Wraps around for an output.
-      const bool has_spare = !plan->tail && state < states.size() && states[state].defined();
-      *slot++ = data_of(results.emplace_back(has_spare ? next_states[state]
-                                                       : allocate_tensor(meta, graph.device)));
+      const Tensor spare = spare_for(results.size());
+      results.push_back(spare.defined() ? spare : allocate_tensor(meta, graph.device));
+      *slot++ = data_of(results.back());
     }
     runner.value().run(is_profiling);
     return plan->tail ? run_tail(*plan->tail, results, current) : results;

@@ -56,7 +56,7 @@ Stepper::Stepper(plan::Planner& planner, const std::vector<InputSpec>& inputs,
     states_.clear();
     for (const Tensor& state : sized)
       states_.push_back(TensorMeta::dense(state.dtype(), state.sizes()));
-    add_variant(longest, longest);
+    if (const plan::Outcome obstacle = add_variant(longest, longest)) obstacle->raise();
   });
   if (symbol_) cover_shorter_lengths();
   allocate();
@@ -114,7 +114,7 @@ void Stepper::read_specs(const std::vector<InputSpec>& specs) {
   measured_unit_ = (measured->numel() / symbol).value();
 }
 
-void Stepper::add_variant(int64_t lowest, int64_t highest) {
+plan::Outcome Stepper::add_variant(int64_t lowest, int64_t highest) {
   plan::Signature signature;
   for (const Metas* metas : {&inputs_, &states_}) {
     for (const TensorMeta& meta : *metas) {
@@ -127,16 +127,22 @@ void Stepper::add_variant(int64_t lowest, int64_t highest) {
       signature.emplace_back(TensorMeta::dense(meta.dtype, sizes)).values = meta.values;
     }
   }
-  std::shared_ptr<const plan::Plan> made = planner_.plan(signature);
-  if (made->tail) {
-    const plan::Obstacle& obstacle = made->tail->obstacle;
-    if (obstacle.is_wrong_size) refuse("prepare: ", obstacle.reason);
-    fail(ErrorKind::kUnsupported, "prepare: ", obstacle.reason,
-         symbol_ ? text(", when ", printable(text(*symbol_)), " is ", highest) : "",
-         ". So a step would allocate. Use run(); or, if an input decides this, give an example of "
-         "it.");
+  auto planned = planner_.try_plan(signature);
+  if (auto* obstacle = std::get_if<plan::Obstacle>(&planned)) return std::move(*obstacle);
+  auto& made = std::get<std::shared_ptr<const plan::Plan>>(planned);
+  if (!made->tail) {
+    variants_.push_back({std::move(made), lowest, highest});
+    return std::nullopt;
   }
-  variants_.push_back({std::move(made), lowest, highest});
+  const plan::Obstacle& obstacle = made->tail->obstacle;
+  if (obstacle.kind == plan::Obstacle::Kind::kWrongSizes)
+    return plan::Obstacle{obstacle.kind, "prepare: " + obstacle.reason, ErrorKind::kArgument};
+  return plan::Obstacle{
+      obstacle.kind,
+      text("prepare: ", obstacle.reason,
+           symbol_ ? text(", when ", printable(text(*symbol_)), " is ", highest) : "",
+           ". So a step would allocate. Use run(); or, if an input decides this, give an example "
+           "of it.")};
 }
 
 // One symbolic plan usually serves every length. Where its guards leave some out, the longest of
@@ -146,12 +152,11 @@ void Stepper::cover_shorter_lengths() {
   int failures = 0;
   for (int64_t length = variants_[0].highest - 1; length >= shortest; --length) {
     if (variant_for(length) != nullptr || (failures >= kMostFailedLengths && length > 0)) continue;
-    try {
-      add_variant(length < 2 ? length : std::max<int64_t>(shortest, 1), length);
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::kArgument && error.kind() != ErrorKind::kGuard) throw;
-      ++failures;
-    }
+    const plan::Outcome obstacle =
+        add_variant(length < 2 ? length : std::max<int64_t>(shortest, 1), length);
+    // A length that the model refuses, such as one shorter than a kernel, is refused by a step too.
+    if (obstacle && obstacle->kind != plan::Obstacle::Kind::kWrongSizes) obstacle->raise();
+    if (obstacle) ++failures;
     if (variants_.size() > kMostVariants) {
       fail(ErrorKind::kUnsupported, "prepare: this program needs more than ", kMostVariants,
            " plans to take every ", printable(text(*symbol_)), ". Use fixed sizes, or run().");

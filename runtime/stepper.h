@@ -55,7 +55,7 @@ class Stepper {
   };
 
   void read_specs(const std::vector<InputSpec>& specs);
-  void add_variant(int64_t lowest, int64_t highest);
+  plan::Outcome add_variant(int64_t lowest, int64_t highest);
   void cover_shorter_lengths();
   void find_empty_variant();
   void allocate();

@@ -71,6 +71,7 @@ revenant_library(
     deps = [
         ":model",
         "//graph",
+        "//graph/passes",
     ],
 )
 

@@ -5,6 +5,7 @@ revenant_library(
     name = "rvn",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]) + ["//export:rvn.h"],
+    runs_once = True,
     visibility = [
         "//:users",
         "//export:__pkg__",

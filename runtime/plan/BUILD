@@ -12,5 +12,6 @@ revenant_library(
     deps = [
         "//graph",
         "//tensor",
+        "@abseil-cpp//absl/functional:function_ref",
     ],
 )

@@ -1,22 +1,16 @@
-// Planning nodes that have blocks. A decided branch is inlined; the rest become calls of routines:
-//
-//   kIf    (condition, captured...) -> results
-//   kLoop  (trip count?, condition?, carried..., captured...) -> (carried..., stacked...,
-//   spares...) kScan  (carried..., sequences..., captured...) -> (carried..., stacked...,
-//   spares...)
-//
-// A body's slots are its block's inputs, the captured values, then its block's outputs. Carried
-// values alternate between their result and their spare.
+#include "revenant/runtime/plan/control.h"
+
 #include <algorithm>
 
 #include "revenant/base/text.h"
-#include "revenant/runtime/plan/replay.h"
-#include "revenant/tensor/dispatch.h"
+#include "revenant/graph/loops.h"
 
 namespace revenant::plan {
 namespace {
 
+using graph::LoopLayout;
 using graph::Node;
+using enum Obstacle::Kind;
 
 bool is_one(const TensorMeta& meta, DType dtype) {
   return meta.dtype == dtype && meta.numel().same_as(1);
@@ -31,195 +25,214 @@ bool is_known_true(const TensorMeta& meta) {
   return is_one(meta, kBool) && meta.values && meta.values->front().same_as(1);
 }
 
-graph::Fact constant_true() { return graph::Fact::of(tensor_of_values(kBool, {}, Shape{1})); }
+// A block, planned as a routine.
+struct Body {
+  std::shared_ptr<const Routine> routine;
+  Metas outputs;
+};
 
-Obstacle not_one(const Node& node, std::string_view what, DType dtype, const TensorMeta& given) {
-  return {text(what, " of ", name_of(node), " must be one ", dtype, ", but is ", given)};
+class ControlPlanner {
+ public:
+  ControlPlanner(Replay& outer, const Node& node)
+      : outer_(outer), knowledge_(outer.knowledge), node_(node) {}
+
+  Outcome plan() {
+    captured_ = graph::captured_values(node_);
+    if (std::ranges::any_of(captured_, [&](ValueId id) { return knowledge_.is_deferred(id); }))
+      return Obstacle{kDependsOnData, text(name_of(node_), " reads what the interpreter computes")};
+    // A body knows constants and sizes as well as its caller does, so they are not passed.
+    std::erase_if(captured_, [&](ValueId id) { return knowledge_.at(id).buffer == Ref::kAbsent; });
+    return node_.op.as<graph::If>() != nullptr ? plan_if() : plan_loop();
+  }
+
+ private:
+  Outcome check_one(std::string_view what, DType dtype, const TensorMeta* given) const {
+    if (given == nullptr || is_one(*given, dtype)) return std::nullopt;
+    return Obstacle{kIrregularControl, text(what, " of ", name_of(node_), " must be one ", dtype,
+                                            ", but is ", *given)};
+  }
+
+  // Null if it is absent.
+  const TensorMeta* operand(size_t index) const {
+    return node_.operands[index] != kAbsent ? &knowledge_.meta(node_.operands[index]) : nullptr;
+  }
+
+  Outcome plan_block(const graph::Block& block, const Metas& inputs, Body& body) {
+    Replay inner(outer_.draft.context, knowledge_);
+    for (size_t i = 0; i < inputs.size(); ++i)
+      knowledge_.at(block.inputs[i]) = inner.placement.add_input(inputs[i].dtype, inputs[i].sizes);
+    // A Loop's body runs only while its condition holds.
+    if (node_.op.as<graph::Loop>() != nullptr)
+      knowledge_.at(block.inputs[LoopLayout::kCondition]) = {graph::Fact::of_true()};
+    std::vector<Known> outside;
+    for (const ValueId id : captured_) {
+      const Known& known = outside.emplace_back(knowledge_.at(id));
+      knowledge_.at(id) = inner.placement.add_input(known.fact.meta.dtype, known.fact.meta.sizes);
+      knowledge_.at(id).function = known.function;
+    }
+    Outcome failure = inner.run(block.nodes);
+    if (!failure && !inner.why_deferred) {
+      failure = attempt([&] {
+        for (const ValueId id : block.outputs) {
+          body.outputs.push_back(knowledge_.meta(id));
+          inner.placement.add_output(id);
+        }
+        body.routine = inner.finish();
+      });
+    }
+    for (size_t i = 0; i < captured_.size(); ++i)
+      knowledge_.at(captured_[i]) = std::move(outside[i]);
+    if (!failure) return inner.why_deferred;
+    // The block may never run, so this is no error yet. If it does, the interpreter raises it.
+    return Obstacle{failure->kind, text("a block of ", name_of(node_),
+                                        " cannot run at these sizes (", failure->reason, ")")};
+  }
+
+  // A call on the node's operands and the captured values, whose results are like `results`.
+  Call& add_call(CallKind kind, const Metas& results) {
+    Call call{kind, node_.op, {}, {}, &node_};
+    for (const ValueId id : node_.operands) call.operands.push_back(outer_.placement.locate(id));
+    for (const ValueId id : captured_) call.operands.push_back(outer_.placement.locate(id));
+    for (size_t i = 0; i < results.size(); ++i)
+      call.results.push_back(outer_.placement.define_dense(node_.results[i], results[i]));
+    return outer_.draft.calls.emplace_back(std::move(call));
+  }
+
+  Outcome plan_if() {
+    Body then;
+    Body otherwise;
+    if (Outcome obstacle = check_one("the condition", kBool, operand(0))) return obstacle;
+    if (Outcome obstacle = plan_block(node_.blocks[0], {}, then)) return obstacle;
+    if (Outcome obstacle = plan_block(node_.blocks[1], {}, otherwise)) return obstacle;
+    for (size_t i = 0; i < node_.results.size(); ++i) {
+      if (is_alike(then.outputs[i], otherwise.outputs[i])) continue;
+      return Obstacle{
+          kDependsOnData,
+          text("the sizes that ", name_of(node_), " gives depend on data: one branch gives ",
+               then.outputs[i], ", and the other ", otherwise.outputs[i])};
+    }
+    add_call(CallKind::kIf, then.outputs).bodies = {then.routine, otherwise.routine};
+    return std::nullopt;
+  }
+
+  // Turns a Scan's sequences into one item of each, and gives their length.
+  Outcome take_items(std::span<TensorMeta> sequences, std::optional<Dim>& length) const {
+    for (TensorMeta& sequence : sequences) {
+      if (sequence.sizes.empty() ||
+          (length && !symbolic::require_equal(*length, sequence.sizes[0]))) {
+        return Obstacle{kIrregularControl,
+                        text("the sequences of ", name_of(node_), " do not have one length")};
+      }
+      length = sequence.sizes[0];
+      sequence = graph::item_of(sequence);
+    }
+    return std::nullopt;
+  }
+
+  // Checks how a Loop ends, and gives its length if only its trip count can end it.
+  Outcome find_trip_count(const TensorMeta& next_condition, std::optional<Dim>& length) const {
+    const TensorMeta* trips = operand(LoopLayout::kTripCount);
+    const TensorMeta* condition = operand(LoopLayout::kCondition);
+    if (Outcome obstacle = check_one("the trip count", kInt64, trips)) return obstacle;
+    if (Outcome obstacle = check_one("the condition", kBool, condition)) return obstacle;
+    if (Outcome obstacle = check_one("the next condition", kBool, &next_condition)) return obstacle;
+    const bool goes_on = is_known_true(next_condition);
+    if (condition == nullptr && !goes_on) {
+      return Obstacle{kIrregularControl,
+                      text(name_of(node_), " has no condition, yet its body computes one")};
+    }
+    if (goes_on && trips != nullptr && trips->values &&
+        (condition == nullptr || is_known_true(*condition)))
+      length = max(trips->values->front(), 0);
+    return std::nullopt;
+  }
+
+  Outcome plan_loop() {
+    const LoopLayout layout = LoopLayout::of(node_);
+    Metas inputs(node_.operands.size());
+    if (!layout.is_scan) {
+      inputs[LoopLayout::kIteration] = TensorMeta::dense(kInt64, {});
+      inputs[LoopLayout::kCondition] = TensorMeta::dense(kBool, {});
+    }
+    for (size_t i = layout.first_carried_input(); i < inputs.size(); ++i) inputs[i] = *operand(i);
+    std::optional<Dim> length;
+    Body body;
+    Outcome obstacle = take_items(layout.sequences(inputs), length);
+    if (!obstacle) obstacle = plan_block(node_.blocks[0], inputs, body);
+    if (!obstacle && !layout.is_scan)
+      obstacle = find_trip_count(body.outputs[LoopLayout::kNextCondition], length);
+    if (obstacle) return obstacle;
+
+    Metas results;
+    for (const TensorMeta& before : layout.carried_inputs(inputs)) {
+      const TensorMeta& after = layout.carried_outputs(body.outputs)[results.size()];
+      if (!is_alike(after, before)) {
+        return Obstacle{kIrregularControl, text(name_of(node_), " carries a value that goes in as ",
+                                                before, " and comes out as ", after)};
+      }
+      results.push_back(after);
+    }
+    for (const TensorMeta& item : layout.items(body.outputs)) {
+      if (!length) {
+        return Obstacle{kDependsOnData,
+                        text("the sizes that ", name_of(node_),
+                             " gives depend on data: only running tells how many items it stacks")};
+      }
+      results.push_back(graph::stacked(item, *length));
+    }
+    Call& call = add_call(CallKind::kLoop, results);
+    call.bodies = {body.routine};
+    for (const TensorMeta& carried : layout.carried_results(results))
+      call.results.push_back(outer_.draft.add_buffer(carried.dtype, carried.sizes));
+    return std::nullopt;
+  }
+
+  Replay& outer_;
+  Knowledge& knowledge_;
+  const Node& node_;
+  ValueIds captured_;
+};
+
+// Later nodes may read the sizes that only this one could tell.
+void bind_results(Knowledge& knowledge, const Node& node) {
+  for (const ValueId id : node.results) knowledge.binder.bind_result(id, knowledge.meta(id).sizes);
+  knowledge.binder.check();
 }
 
 }  // namespace
 
-Outcome Replay::plan_control(const Node& node) {
-  if (node.op.as<graph::If>() != nullptr) {
-    const TensorMeta& condition = state_.at(node.operands[0]).fact.meta;
-    if (!is_one(condition, kBool)) return not_one(node, "the condition", kBool, condition);
-    if (condition.values) {
-      inline_branch(node, node.blocks[condition.values->front() != 0 ? 0 : 1]);
-      return std::nullopt;
-    }
+const graph::Block* decided_branch(Knowledge& knowledge, const Node& node) {
+  if (node.op.as<graph::If>() == nullptr) return nullptr;
+  const TensorMeta& condition = knowledge.meta(node.operands[0]);
+  if (!is_one(condition, kBool) || !condition.values) return nullptr;
+  return &node.blocks[condition.values->front() != 0 ? 0 : 1];
+}
+
+Outcome inline_branch(Replay& replay, const Node& node, const graph::Block& branch) {
+  Knowledge& knowledge = replay.knowledge;
+  if (Outcome failure = replay.run(branch.nodes)) return failure;
+  if (std::ranges::any_of(branch.outputs, [&](ValueId id) { return knowledge.is_deferred(id); })) {
+    // The interpreter gets the branch's deferred nodes, and then an If that only hands them on.
+    const graph::Block hand_on{{}, {}, branch.outputs};
+    replay.defer({node.op, node.operands, node.results, {hand_on, hand_on}, node.origin});
+    return std::nullopt;
   }
+  for (size_t i = 0; i < node.results.size(); ++i)
+    knowledge.at(node.results[i]) = knowledge.at(branch.outputs[i]);
+  bind_results(knowledge, node);
+  return std::nullopt;
+}
+
+Outcome plan_control(Replay& replay, const Node& node) {
   // On a device, each decision would wait for it, which the interpreter does just as well.
-  if (!draft_.context.is_cpu()) {
-    return Obstacle{text(name_of(node), " branches or loops, which on ",
-                         draft_.context.graph.device, " is left to the interpreter")};
+  if (!replay.draft.context.is_cpu()) {
+    return Obstacle{kControlOnDevice,
+                    text(name_of(node), " branches or loops, which on ",
+                         replay.draft.context.graph.device, " is left to the interpreter")};
   }
-  if (std::ranges::any_of(graph::captured_values(node),
-                          [&](ValueId id) { return state_.at(id).is_deferred; }))
-    return Obstacle{text(name_of(node), " reads what the interpreter computes")};
-  Outcome obstacle = node.op.as<graph::If>() != nullptr     ? plan_if(node)
-                     : node.op.as<graph::Loop>() != nullptr ? plan_loop(node)
-                                                            : plan_scan(node);
-  if (obstacle) return obstacle;
-  for (const ValueId id : node.results)
-    state_.binder.bind_result(id, state_.at(id).fact.meta.sizes);
-  state_.binder.check();
-  return std::nullopt;
-}
-
-void Replay::inline_branch(const Node& node, const graph::Block& branch) {
-  run(branch.nodes);
-  if (std::ranges::any_of(branch.outputs, [&](ValueId id) { return state_.at(id).is_deferred; })) {
-    const graph::Block forward{{}, {}, branch.outputs};
-    defer({node.op, node.operands, node.results, {forward, forward}, node.origin});
-    return;
-  }
-  for (size_t i = 0; i < node.results.size(); ++i) {
-    state_.at(node.results[i]) = state_.at(branch.outputs[i]);
-    state_.binder.bind_result(node.results[i], state_.at(node.results[i]).fact.meta.sizes);
-  }
-  state_.binder.check();
-}
-
-ValueIds Replay::captured_in_memory(const Node& node) {
-  ValueIds captured = graph::captured_values(node);
-  std::erase_if(captured, [&](ValueId id) { return state_.at(id).buffer == Ref::kAbsent; });
-  return captured;
-}
-
-Replay::Body Replay::plan_block(const Node& node, const graph::Block& block, const Metas& inputs,
-                                const ValueIds& captured, bool assumes_condition) {
-  Replay inner(draft_.context, state_);
-  for (size_t i = 0; i < inputs.size(); ++i)
-    state_.at(block.inputs[i]) = inner.add_input(inputs[i].dtype, inputs[i].sizes);
-  if (assumes_condition) state_.at(block.inputs[1]) = {constant_true()};
-  std::vector<Known> outer;
-  for (const ValueId id : captured) {
-    outer.push_back(state_.at(id));
-    state_.at(id) = inner.add_input(outer.back().fact.meta.dtype, outer.back().fact.meta.sizes);
-    state_.at(id).function = outer.back().function;
-  }
-  Body body;
-  try {
-    inner.run(block.nodes);
-    body.obstacle = inner.first_obstacle();
-    if (!body.obstacle) {
-      for (const ValueId id : block.outputs) {
-        body.outputs.push_back(state_.at(id).fact);
-        inner.add_output(id);
-      }
-      body.routine = inner.finish();
-    }
-  } catch (const Error& error) {
-    // The block may never run, so this is no error yet. If it does, the interpreter raises it.
-    body.obstacle = {
-        text("a block of ", name_of(node), " cannot run at these sizes (", error.what(), ")"),
-        error.kind() == ErrorKind::kArgument || error.kind() == ErrorKind::kGuard};
-  }
-  for (size_t i = 0; i < captured.size(); ++i) state_.at(captured[i]) = std::move(outer[i]);
-  return body;
-}
-
-Outcome Replay::plan_if(const Node& node) {
-  const ValueIds captured = captured_in_memory(node);
-  const Body then = plan_block(node, node.blocks[0], {}, captured);
-  if (then.obstacle) return then.obstacle;
-  const Body otherwise = plan_block(node, node.blocks[1], {}, captured);
-  if (otherwise.obstacle) return otherwise.obstacle;
-  for (size_t i = 0; i < node.results.size(); ++i) {
-    if (is_alike(then.outputs[i].meta, otherwise.outputs[i].meta)) continue;
-    return Obstacle{text("the sizes that ", name_of(node),
-                         " gives depend on data: one branch gives ", then.outputs[i].meta,
-                         ", and the other ", otherwise.outputs[i].meta)};
-  }
-  Call call{CallKind::kIf, node.op, {locate(node.operands[0])}, {}, &node};
-  for (const ValueId id : captured) call.operands.push_back(locate(id));
-  for (size_t i = 0; i < node.results.size(); ++i) {
-    define(node.results[i], call.results.emplace_back(draft_.add_buffer(
-                                then.outputs[i].meta.dtype, then.outputs[i].meta.sizes)));
-  }
-  call.bodies = {then.routine, otherwise.routine};
-  draft_.calls.push_back(std::move(call));
-  return std::nullopt;
-}
-
-Outcome Replay::plan_loop(const Node& node) {
-  const TensorMeta* trips =
-      node.operands[0] != kAbsent ? &state_.at(node.operands[0]).fact.meta : nullptr;
-  const TensorMeta* condition =
-      node.operands[1] != kAbsent ? &state_.at(node.operands[1]).fact.meta : nullptr;
-  if (trips != nullptr && !is_one(*trips, kInt64))
-    return not_one(node, "the trip count", kInt64, *trips);
-  if (condition != nullptr && !is_one(*condition, kBool))
-    return not_one(node, "the condition", kBool, *condition);
-  Metas inputs = {TensorMeta::dense(kInt64, {}), TensorMeta::dense(kBool, {})};
-  for (const ValueId id : std::span(node.operands).subspan(2))
-    inputs.push_back(state_.at(id).fact.meta);
-  const ValueIds captured = captured_in_memory(node);
-  // The body runs only while its condition holds.
-  Body body = plan_block(node, node.blocks[0], inputs, captured, true);
-  if (body.obstacle) return body.obstacle;
-  if (!is_one(body.outputs[0].meta, kBool))
-    return not_one(node, "the next condition", kBool, body.outputs[0].meta);
-  const bool goes_on = is_known_true(body.outputs[0].meta);
-  if (condition == nullptr && !goes_on)
-    return Obstacle{text(name_of(node), " has no condition, yet its body computes one")};
-  std::optional<Dim> length;
-  if (goes_on && trips != nullptr && trips->values &&
-      (condition == nullptr || is_known_true(*condition)))
-    length = max(trips->values->front(), 0);
-  body.outputs.erase(body.outputs.begin());
-  Call call{CallKind::kLoop, node.op, {}, {}, &node};
-  call.carried = node.operands.size() - 2;
-  return add_loop(node, std::move(call), body, length, captured);
-}
-
-Outcome Replay::plan_scan(const Node& node) {
-  Call call{CallKind::kScan, node.op, {}, {}, &node};
-  call.carried = static_cast<size_t>(node.op.as<graph::Scan>()->carried);
-  Metas inputs;
-  std::optional<Dim> length;
-  for (const ValueId id : node.operands) {
-    const bool is_sequence = inputs.size() >= call.carried;
-    Shape& sizes = inputs.emplace_back(state_.at(id).fact.meta).sizes;
-    if (!is_sequence) continue;
-    if (sizes.empty() || (length && !symbolic::require_equal(*length, sizes[0])))
-      return Obstacle{text("the sequences of ", name_of(node), " do not have one length")};
-    length = sizes[0];
-    sizes.erase(sizes.begin());
-  }
-  const ValueIds captured = captured_in_memory(node);
-  const Body body = plan_block(node, node.blocks[0], inputs, captured);
-  return body.obstacle ? body.obstacle : add_loop(node, std::move(call), body, length, captured);
-}
-
-Outcome Replay::add_loop(const Node& node, Call call, const Body& body,
-                         const std::optional<Dim>& length, const ValueIds& captured) {
-  const size_t first_carried = call.kind == CallKind::kLoop ? 2 : 0;
-  for (size_t i = 0; i < call.carried; ++i) {
-    const TensorMeta& before = state_.at(node.operands[first_carried + i]).fact.meta;
-    if (is_alike(body.outputs[i].meta, before)) continue;
-    return Obstacle{text(name_of(node), " carries a value that goes in as ", before,
-                         " and comes out as ", body.outputs[i].meta)};
-  }
-  if (!length && body.outputs.size() > call.carried) {
-    return Obstacle{text("the sizes that ", name_of(node),
-                         " gives depend on data: only running tells how many items it stacks")};
-  }
-  for (const ValueId id : node.operands)
-    call.operands.push_back(id == kAbsent ? Ref() : locate(id));
-  for (const ValueId id : captured) call.operands.push_back(locate(id));
-  for (size_t i = 0; i < body.outputs.size(); ++i) {
-    Shape sizes = body.outputs[i].meta.sizes;
-    if (length && i >= call.carried) sizes.insert(sizes.begin(), *length);
-    define(node.results[i],
-           call.results.emplace_back(draft_.add_buffer(body.outputs[i].meta.dtype, sizes)));
-  }
-  for (size_t i = 0; i < call.carried; ++i)
-    call.results.push_back(
-        draft_.add_buffer(body.outputs[i].meta.dtype, body.outputs[i].meta.sizes));
-  call.bodies = {body.routine};
-  draft_.calls.push_back(std::move(call));
-  return std::nullopt;
+  Outcome obstacle = ControlPlanner(replay, node).plan();
+  if (!obstacle) bind_results(replay.knowledge, node);
+  return obstacle;
 }
 
 }  // namespace revenant::plan

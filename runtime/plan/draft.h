@@ -52,9 +52,8 @@ enum class CallKind : uint8_t {
   kCopy,      // Strided, within one device.
   kTransfer,  // Dense, between the host and the device.
   kFill,      // Writes the result's symbolic `values`.
-  kIf,        // The rest run `bodies`, as control.cc lays out their operands and results.
-  kLoop,
-  kScan,
+  kIf,        // These two run `bodies`; control.h lays out their operands and results.
+  kLoop,      // A Loop or a Scan.
 };
 
 struct Call {
@@ -66,7 +65,6 @@ struct Call {
   std::string fused = {};  // What was merged into it, such as "+relu".
   FusedActivation activation = FusedActivation::kNone;
   std::vector<std::shared_ptr<const Routine>> bodies = {};
-  size_t carried = 0;
   bool is_dead = false;
 
   template <OpStruct T>
@@ -97,36 +95,5 @@ class Draft {
   std::vector<Call> calls;
   std::vector<std::shared_ptr<const void>> kept_alive;
 };
-
-// Which calls mention each buffer, in order. Passes that move a use must note() it.
-class Usage {
- public:
-  explicit Usage(const Draft& draft);
-
-  void note(size_t call, size_t buffer);
-  // May include calls that no longer mention it.
-  const std::vector<size_t>& users(size_t buffer) const { return users_[buffer]; }
-  // The live calls that read `buffer`.
-  std::vector<size_t> readers(size_t buffer) const;
-  // The call whose dense result `ref` is the whole of, in order; nothing if there is none.
-  std::optional<size_t> producer(const Ref& ref) const;
-
- private:
-  const Draft& draft_;
-  std::vector<std::vector<size_t>> users_;
-};
-
-// The passes, in the order in which they run. Until legalize_strides, kernels may have any strides.
-void remove_dead_calls(Draft& draft);
-// Reads through copies, so that a chain of moves becomes one or none.
-void forward_copies(Draft& draft);
-void fuse_layer_norms(Draft& draft);
-// Merges constant scales, biases and activations into the matmul, convolution or norm before them.
-void fuse_epilogues(Draft& draft);
-void fuse_elementwise(Draft& draft);
-// Copies what a kernel cannot take strided.
-void legalize_strides(Draft& draft);
-// Makes a value where it would have been copied to.
-void place_producers(Draft& draft);
 
 }  // namespace revenant::plan

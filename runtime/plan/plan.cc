@@ -14,32 +14,6 @@ namespace {
 
 using graph::Node;
 
-// Marks the integer values that sizes, branches or trip counts are computed from.
-void mark_deciders(const graph::Graph& graph, const std::vector<Node>& nodes,
-                   std::vector<bool>& decides) {
-  const auto mark = [&](ValueId id) {
-    if (id != kAbsent && !is_floating_point(graph.value(id).dtype))
-      decides[static_cast<size_t>(id)] = true;
-  };
-  const auto is_marked = [&](ValueId id) -> bool { return decides[static_cast<size_t>(id)]; };
-  for (size_t n = nodes.size(); n-- > 0;) {
-    const Node& node = nodes[n];
-    const bool is_if = node.op.as<graph::If>() != nullptr;
-    for (const graph::Block& block : node.blocks) {
-      for (size_t i = 0; is_if && i < node.results.size(); ++i) {
-        if (is_marked(node.results[i])) mark(block.outputs[i]);
-      }
-      mark_deciders(graph, block.nodes, decides);
-    }
-    if (is_if || node.op.as<graph::Loop>() != nullptr) mark(node.operands[0]);
-    const bool passes_on = node.blocks.empty() && !node.op.signature().is_meta_only &&
-                           std::ranges::any_of(node.results, is_marked);
-    for (size_t i = 0; i < node.operands.size(); ++i) {
-      if (passes_on || node.op.signature().is_host(i)) mark(node.operands[i]);
-    }
-  }
-}
-
 std::string key_of(const Signature& signature) {
   std::string key;
   std::vector<symbolic::Symbol> symbols;
@@ -54,9 +28,10 @@ std::string key_of(const Signature& signature) {
 
 // Splits off what the interpreter must do, and gives the planned values that it or the caller
 // needs.
-ValueIds make_tail(const graph::Graph& graph, Replay& replay, ReplayState& state, Plan& plan) {
-  Tail& tail = plan.tail.emplace(std::move(replay.deferred()), replay.first_obstacle().value(),
-                                 std::nullopt, state.binder);
+ValueIds make_tail(const graph::Graph& graph, Replay& replay, Plan& plan) {
+  Knowledge& knowledge = replay.knowledge;
+  Tail& tail = plan.tail.emplace(std::move(replay.deferred), replay.why_deferred.value(),
+                                 std::nullopt, knowledge.binder);
   const ValueIds live_out = graph::live_out(graph);
   std::set<ValueId> read(live_out.begin(), live_out.end());
   for (const Node& node : tail.nodes) {
@@ -66,11 +41,11 @@ ValueIds make_tail(const graph::Graph& graph, Replay& replay, ReplayState& state
   tail.schedule.emplace(graph, tail.nodes, live_out);
   ValueIds planned;
   for (const ValueId id : read) {
-    if (id == kAbsent || state.at(id).is_deferred) continue;
-    const graph::Fact& fact = state.at(id).fact;
+    if (id == kAbsent || knowledge.at(id).is_deferred) continue;
+    const graph::Fact& fact = knowledge.at(id).fact;
     if (fact.constant.defined()) {
       tail.constants.emplace_back(
-          id, graph::stays_on_cpu(fact.meta) ? fact.constant : fact.constant.to(graph.device));
+          id, graph::may_be_sizes(fact.meta) ? fact.constant : fact.constant.to(graph.device));
     } else {
       planned.push_back(id);
     }
@@ -78,24 +53,58 @@ ValueIds make_tail(const graph::Graph& graph, Replay& replay, ReplayState& state
   return planned;
 }
 
+// Defines the inputs, the states and the weights, and checks the signature against the graph.
+void add_sources(const Planner& planner, const Signature& signature, Replay& replay) {
+  const graph::Graph& graph = planner.graph();
+  Knowledge& knowledge = replay.knowledge;
+  auto meta = signature.begin();
+  const auto add = [&](std::string_view role, const std::string& name, ValueId id, bool on_host) {
+    knowledge.binder.bind(role, name, id, meta->dtype, meta->sizes);
+    knowledge.at(id) = replay.placement.add_input(meta->dtype, meta->sizes, on_host);
+    if (meta->values) knowledge.at(id) = {graph::Fact::of(*meta)};
+    ++meta;
+  };
+  for (size_t i = 0; i < graph.inputs.size(); ++i)
+    add("input", graph.inputs[i].name, graph.inputs[i].value, planner.is_on_host(i));
+  for (const graph::State& state : graph.states) add("state", state.name, state.value, false);
+  knowledge.binder.check();
+  for (const graph::Weight& weight : graph.weights)
+    knowledge.at(weight.value) = {graph::Fact::of(weight.tensor)};
+}
+
+// Gives each value that leaves the routine a slot, and checks that the states keep their sizes.
+void add_results(const graph::Graph& graph, Replay& replay, Plan& plan) {
+  Knowledge& knowledge = replay.knowledge;
+  plan.result_ids =
+      replay.deferred.empty() ? graph::live_out(graph) : make_tail(graph, replay, plan);
+  for (const ValueId id : plan.result_ids) {
+    replay.placement.add_output(id);
+    plan.results.push_back(TensorMeta::dense(knowledge.meta(id).dtype, knowledge.meta(id).sizes));
+  }
+  const auto states = std::span(plan.signature).last(graph.states.size());
+  for (size_t i = 0; i < states.size(); ++i) {
+    const ValueId next = graph.states[i].next;
+    if (!knowledge.is_deferred(next))
+      graph::check_next_state(graph.states[i], states[i], knowledge.meta(next));
+  }
+}
+
 }  // namespace
 
 Planner::Planner(const graph::Graph& graph, const Options& options)
-    : context_{graph, options, kernels_for(graph.device)}, decides_(graph.values.size()) {
-  mark_deciders(graph, graph.nodes, decides_);
-}
+    : context_{graph, options, kernels_for(graph.device)}, shape_values_(graph) {}
 
 bool Planner::is_decisive(size_t input, const Shape& sizes) const {
   const ValueId id = graph().inputs[input].value;
-  return decides_[static_cast<size_t>(id)] &&
+  return shape_values_.decides_shapes(id) &&
          graph::can_hold_values(TensorMeta::dense(graph().value(id).dtype, sizes));
 }
 
 bool Planner::is_on_host(size_t input) const {
-  return context_.is_cpu() || !is_floating_point(graph().value(graph().inputs[input].value).dtype);
+  return context_.is_cpu() || shape_values_.is_read_on_host(graph().inputs[input].value);
 }
 
-std::shared_ptr<const Plan> Planner::plan(const Signature& signature) {
+std::variant<std::shared_ptr<const Plan>, Obstacle> Planner::try_plan(const Signature& signature) {
   std::string key = key_of(signature);
   const std::scoped_lock lock(mutex_);
   const auto found =
@@ -104,51 +113,37 @@ std::shared_ptr<const Plan> Planner::plan(const Signature& signature) {
     recent_.splice(recent_.begin(), recent_, found);
     return recent_.front().second;
   }
-  std::shared_ptr<const Plan> made = make(signature);
+  const auto made = std::make_shared<Plan>();
+  made->signature = signature;
+  if (Outcome failure = make(*made)) return std::move(*failure);
   wait_for(graph().device);  // Other threads will read its constants on other streams.
   recent_.emplace_front(std::move(key), made);
   if (recent_.size() > options().max_plans) recent_.pop_back();
   return made;
 }
 
-std::shared_ptr<const Plan> Planner::make(const Signature& signature) {
+std::shared_ptr<const Plan> Planner::plan(const Signature& signature) {
+  auto made = try_plan(signature);
+  if (const auto* obstacle = std::get_if<Obstacle>(&made)) obstacle->raise();
+  return std::get<std::shared_ptr<const Plan>>(std::move(made));
+}
+
+Outcome Planner::make(Plan& plan) {
   const graph::Graph& graph = context_.graph;
   const RealMode real;
   const symbolic::GuardScope scope;
-  ReplayState state{graph::Binder(graph), std::vector<Known>(graph.values.size()), decides_};
-  Replay replay(context_, state);
-  for (size_t i = 0; i < signature.size(); ++i) {
-    const TensorMeta& meta = signature[i];
-    const bool is_input = i < graph.inputs.size();
-    const graph::State* carried = is_input ? nullptr : &graph.states[i - graph.inputs.size()];
-    const ValueId id = is_input ? graph.inputs[i].value : carried->value;
-    state.binder.bind(is_input ? "input" : "state", is_input ? graph.inputs[i].name : carried->name,
-                      id, meta.dtype, meta.sizes);
-    state.at(id) = replay.add_input(meta.dtype, meta.sizes, is_input && is_on_host(i));
-    if (meta.values) state.at(id) = {graph::Fact::of(meta)};
+  Knowledge knowledge{graph::Binder(graph), std::vector<Known>(graph.values.size()), shape_values_};
+  Replay replay(context_, knowledge);
+  Outcome failure = attempt([&] { add_sources(*this, plan.signature, replay); });
+  if (!failure) failure = replay.run(graph.nodes);
+  if (!failure) {
+    failure = attempt([&] {
+      add_results(graph, replay, plan);
+      plan.routine = replay.finish();
+    });
   }
-  state.binder.check();
-  for (const graph::Weight& weight : graph.weights)
-    state.at(weight.value) = {graph::Fact::of(weight.tensor)};
-  replay.run(graph.nodes);
-
-  auto plan = std::make_shared<Plan>();
-  plan->signature = signature;
-  plan->result_ids =
-      replay.deferred().empty() ? graph::live_out(graph) : make_tail(graph, replay, state, *plan);
-  for (const ValueId id : plan->result_ids) {
-    replay.add_output(id);
-    plan->results.push_back(
-        TensorMeta::dense(state.at(id).fact.meta.dtype, state.at(id).fact.meta.sizes));
-  }
-  for (size_t i = 0; i < graph.states.size(); ++i) {
-    const Known& next = state.at(graph.states[i].next);
-    const TensorMeta& now = signature[graph.inputs.size() + i];
-    if (!next.is_deferred) graph::check_next_state(graph.states[i], now, next.fact.meta);
-  }
-  plan->routine = replay.finish();
-  plan->guards = scope.guards();
-  return plan;
+  plan.guards = scope.guards();
+  return failure;
 }
 
 }  // namespace revenant::plan

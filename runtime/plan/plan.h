@@ -6,9 +6,11 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "revenant/graph/schedule.h"
+#include "revenant/graph/shape_values.h"
 #include "revenant/graph/symbols.h"
 #include "revenant/runtime/plan/obstacle.h"
 #include "revenant/runtime/plan/routine.h"
@@ -45,10 +47,13 @@ struct Plan {
 // Makes the plans of one model, and keeps the latest. Any threads may share it.
 class Planner {
  public:
-  // Keeps a reference to the graph, whose weights are on the CPU and never change.
+  // Keeps a reference to the graph, whose weights are on the CPU and never change. It must have
+  // been through graph::optimize().
   Planner(const graph::Graph& graph, const Options& options);
 
-  // Throws if the signature breaks a guard, or some op's rule.
+  // The plan; or why there is none, as when the signature breaks a guard or some op's rule.
+  std::variant<std::shared_ptr<const Plan>, Obstacle> try_plan(const Signature& signature);
+  // The same, but throws where there is none.
   std::shared_ptr<const Plan> plan(const Signature& signature);
 
   // Whether the values of this input, at these sizes, decide a size or a branch.
@@ -59,10 +64,10 @@ class Planner {
   const Options& options() const { return context_.options; }
 
  private:
-  std::shared_ptr<const Plan> make(const Signature& signature);
+  Outcome make(Plan& plan);
 
   Context context_;
-  std::vector<bool> decides_;  // By value.
+  graph::ShapeValues shape_values_;
   std::mutex mutex_;
   std::list<std::pair<std::string, std::shared_ptr<const Plan>>> recent_;
 };

@@ -6,6 +6,7 @@
 #include "revenant/base/text.h"
 #include "revenant/base/thread_pool.h"
 #include "revenant/runtime/plan/lengths.h"
+#include "revenant/runtime/plan/usage.h"
 #include "revenant/tensor/accessors.h"
 #include "revenant/tensor/registry.h"
 
@@ -251,8 +252,6 @@ class Assembler {
     step.operand_count = call.operands.size();
     step.result_count = call.results.size();
     step.bodies = call.bodies;
-    step.carried = call.carried;
-    step.block_inputs = call.bodies.empty() ? 0 : call.node->blocks[0].inputs.size();
     step.label = label_of(call);
     step.node = call.node;
     step.flops = flops_of(call);

@@ -27,12 +27,10 @@ struct Step {
   size_t operand_count = 0;
   size_t result_count = 0;
   std::vector<std::shared_ptr<const Routine>> bodies;
-  size_t carried = 0;
-  size_t block_inputs = 0;
   size_t values = 0;  // Where a fill's values are in Routine::numbers.
+  const graph::Node* node = nullptr;
   // For messages and profiles.
   std::string label;
-  const graph::Node* node = nullptr;
   int64_t flops = 0;
 };
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "revenant/base/text.h"
+#include "revenant/graph/loops.h"
 #include "revenant/tensor/accessors.h"
 #include "revenant/tensor/registry.h"
 
@@ -171,39 +172,46 @@ void Runner::run_if(const Ready& ready, int64_t& iterations_left) {
 
 void Runner::run_loop(const Step& step, const Ready& ready, int64_t& iterations_left) {
   const auto& [operands, results, scratch, pool] = ready.call;
-  const bool is_scan = step.kind == CallKind::kScan;
+  using graph::LoopLayout;
+  const LoopLayout layout = LoopLayout::of(*step.node);
+  const size_t block_inputs = step.node->operands.size();
+  const size_t first_spare = step.node->results.size();
   Runner& body = bodies_[ready.first_body];
   const std::span<void*> inputs = body.slots().first(operands.size());
-  const std::span<void*> carried = inputs.subspan(is_scan ? 0 : 2, step.carried);
-  const std::span<void*> outputs = body.slots().last(results.size() - step.carried);
+  const std::span<void*> outputs = body.slots().subspan(operands.size());
+  const std::span<void*> carried = layout.carried_inputs(inputs);
+  const std::span<void*> next = layout.carried_outputs(outputs);
+  const std::span<void*> items = layout.items(outputs);
   std::ranges::transform(operands, inputs.begin(), &View::data);
 
-  int64_t trips = is_scan ? operands[step.carried].sizes[0] : INT64_MAX;
+  const View& first_sequence = operands[layout.first_sequence()];
+  int64_t trips = layout.is_scan ? first_sequence.sizes[0] : INT64_MAX;
   int64_t index = 0;
   uint8_t goes_on = 1;
-  if (!is_scan) {
-    if (operands[0].present) trips = *operands[0].as<int64_t>();
-    if (operands[1].present) goes_on = *operands[1].as<uint8_t>();
-    inputs[0] = &index;
-    body.slots_[inputs.size()] = &goes_on;
+  if (!layout.is_scan) {
+    if (const View& count = operands[LoopLayout::kTripCount]; count.present)
+      trips = *count.as<int64_t>();
+    if (const View& condition = operands[LoopLayout::kCondition]; condition.present)
+      goes_on = *condition.as<uint8_t>();
+    inputs[LoopLayout::kIteration] = &index;
+    outputs[LoopLayout::kNextCondition] = &goes_on;
   }
   // A sequence that takes no memory could be of any length.
-  const bool is_budgeted = !is_scan || operands[step.carried].numel() == 0;
+  const bool is_budgeted = !layout.is_scan || first_sequence.numel() == 0;
   for (; index < trips && goes_on != 0; ++index) {
     if (is_budgeted && --iterations_left < 0) {
       fail(ErrorKind::kLimit, "a loop has not ended within the budget of ",
            options_.loop_iterations, " iterations");
     }
-    for (size_t i = step.carried; is_scan && i < step.block_inputs; ++i)
+    for (size_t i = layout.first_sequence(); i < block_inputs; ++i)
       inputs[i] = item(operands[i], index);
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      outputs[i] = i >= step.carried ? item(results[i], index)
-                                     : results[index % 2 == 0 ? i : outputs.size() + i].data;
-    }
+    for (size_t i = 0; i < next.size(); ++i)
+      next[i] = results[index % 2 == 0 ? i : first_spare + i].data;
+    for (size_t i = 0; i < items.size(); ++i) items[i] = item(results[layout.carried + i], index);
     body.run_steps(iterations_left, false);
-    std::copy_n(outputs.begin(), step.carried, carried.begin());
+    std::ranges::copy(next, carried.begin());
   }
-  for (size_t i = 0; i < step.carried; ++i) {
+  for (size_t i = 0; i < layout.carried; ++i) {
     if (carried[i] != results[i].data && results[i].numel() > 0)
       std::memcpy(results[i].data, carried[i], bytes_of(results[i]));
   }

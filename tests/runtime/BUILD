@@ -7,8 +7,10 @@ revenant_test(
     deps = [
         "//export/trace",
         "//graph",
+        "//graph/passes",
         "//nn",
         "//runtime",
+        "//runtime/plan",
         "//tests/support",
     ],
 )

@@ -105,11 +105,11 @@ TEST(Plan, ConstantsFoldAndEpiloguesFuse) {
   const Tensor channel = rand({4}) + 1;
   EXPECT_EQ(
       calls_of([&](auto x) { return tanh(matmul(x, exp(weight)) + select(weight, 0, 1)); }, {3, 4}),
-      "linear+add+tanh");
+      "linear+tanh");
   EXPECT_EQ(
       calls_of([&](auto x) { return relu(batch_norm(conv(x, taps), channel, channel, channel)); },
                {2, 4, 8}),
-      "conv+batch_norm+relu");
+      "conv+relu");
   // This constant varies along time, which is as long as the channels are many.
   EXPECT_EQ(calls_of([&](auto x) { return conv(x, taps) * channel; }, {1, 4, 6}), "conv, mul");
 }

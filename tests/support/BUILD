@@ -22,9 +22,23 @@ revenant_library(
         "-U_FORTIFY_SOURCE",
     ],
     deps = [
+        ":drafts",
         "//export/trace",
         "//nn",
         "//tensor",
         "@googletest//:gtest",
     ],
+)
+
+revenant_library(
+    name = "drafts",
+    srcs = ["drafts.cc"],
+    hdrs = ["drafts.h"],
+    deps = [
+        "//graph",
+        "//runtime/plan",
+        "@googletest//:gtest",
+    ],
+    # Linking it is what turns the verifiers on.
+    alwayslink = True,
 )

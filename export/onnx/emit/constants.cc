@@ -1,9 +1,6 @@
 #include "revenant/export/onnx/emit/constants.h"
 
-#include <algorithm>
-
-#include "revenant/tensor/dispatch.h"
-#include "revenant/tensor/functions/creation.h"
+#include "revenant/graph/facts.h"
 #include "revenant/tensor/ops/elementwise.h"
 #include "revenant/tensor/ops/sizes.h"
 
@@ -38,21 +35,14 @@ Tensor Constants::find(ValueId value, int depth) {
 }
 
 Tensors Constants::evaluate(const graph::Node& node, int depth) {
-  if (const auto* sizes = node.op.as<ops::Sizes>()) {
-    if (std::ranges::any_of(sizes->values, &Dim::is_symbolic)) return {};
-    return {tensor(to_ints(sizes->values))};
-  }
-  if (!node.op.only_moves() && node.op.as<ops::Cast>() == nullptr) return {};
+  const bool rearranges = node.op.only_moves() || node.op.as<ops::Cast>() != nullptr;
+  if (!rearranges && node.op.as<ops::Sizes>() == nullptr) return {};
   Tensors operands;
   for (const ValueId operand : node.operands) {
     operands.push_back(operand == kAbsent ? Tensor() : find(operand, depth + 1));
     if (operand != kAbsent && !operands.back().defined()) return {};
   }
-  try {
-    return dispatch(node.op, operands);
-  } catch (const Error&) {
-    return {};  // A branch that is never taken need not have valid shapes.
-  }
+  return graph::fold(node.op, operands, INT64_MAX);
 }
 
 }  // namespace revenant::onnx

@@ -5,6 +5,8 @@
 #include "revenant/base/text.h"
 #include "revenant/export/onnx/emit/ops.h"
 #include "revenant/graph/facts.h"
+#include "revenant/graph/inference.h"
+#include "revenant/graph/passes/passes.h"
 #include "revenant/graph/program_access.h"
 
 namespace revenant::onnx {
@@ -225,8 +227,10 @@ std::shared_ptr<GraphDef> Exporter::block(const graph::Block& block, const std::
 
 ModelDef export_model(const Program& program) {
   check_exportable(program);
-  return {
-      kExportIrVersion, kExportOpset, Exporter(graph_of(program)).run(), {}, program.metadata()};
+  graph::Graph graph = graph_of(program);
+  // Some ONNX forms depend on ranks, which the new values do not have yet.
+  if (graph::rewrite(graph, graph::decompose)) graph::infer_sizes(graph);
+  return {kExportIrVersion, kExportOpset, Exporter(graph).run(), {}, program.metadata()};
 }
 
 }  // namespace revenant::onnx

@@ -39,6 +39,7 @@ revenant_library(
         "//export/trace",
         "//fake",
         "//nn",
+        "//tests/support:drafts",
     ],
 )
 

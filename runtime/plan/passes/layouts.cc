@@ -1,4 +1,4 @@
-#include "revenant/runtime/plan/layouts.h"
+#include "revenant/runtime/plan/passes/layouts.h"
 
 #include <algorithm>
 #include <cstdlib>

@@ -2,7 +2,8 @@
 #include <algorithm>
 
 #include "revenant/base/text.h"
-#include "revenant/runtime/plan/draft.h"
+#include "revenant/runtime/plan/passes/passes.h"
+#include "revenant/runtime/plan/usage.h"
 #include "revenant/tensor/ops/elementwise.h"
 
 namespace revenant::plan {
@@ -58,14 +59,14 @@ class Grouper {
   }
 
  private:
+  using Members = std::vector<size_t>;  // Calls, in order.
+
   // A group runs where its last member did, so nothing else may need it before then.
   void try_join(size_t group, size_t last) {
     Members joined;
     std::ranges::merge(members_[group], members_[last], std::back_inserter(joined));
     for (const size_t member : joined) {
-      for (const size_t reader : usage_.readers(draft_.calls[member].results[0].buffer)) {
-        if (reader < last && !std::ranges::binary_search(joined, reader)) return;
-      }
+      if (first_reader_outside(joined, member).value_or(last) < last) return;
     }
     if (!build(joined)) return;
     for (const size_t member : joined) group_of_[member] = last;
@@ -73,7 +74,11 @@ class Grouper {
     members_[last] = std::move(joined);
   }
 
-  using Members = std::vector<size_t>;
+  std::optional<size_t> first_reader_outside(const Members& members, size_t member) const {
+    return usage_.first_reader(draft_.calls[member].results[0].buffer, [&](size_t call) {
+      return std::ranges::binary_search(members, call);
+    });
+  }
 
   // One call for all the members, or nothing if they do not fit in one.
   std::optional<Call> build(const Members& members) const {
@@ -103,7 +108,7 @@ class Grouper {
       if (!a || !b || !same_shape(made[i].meta.sizes, made[0].meta.sizes)) return std::nullopt;
       op.steps.push_back({member.op, *a, *b});
       call.fused += text(i == 0 ? ' ' : '+', member.op.label());
-      if (std::ranges::includes(members, usage_.readers(made[i].buffer))) continue;
+      if (!first_reader_outside(members, members[i])) continue;
       op.results.push_back(Fused::kMaxOperands + i);
       call.results.push_back(made[i]);
     }

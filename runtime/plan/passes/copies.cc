@@ -1,8 +1,9 @@
 // The passes that remove copies, and the one that adds those that kernels need.
 #include <algorithm>
 
-#include "revenant/runtime/plan/draft.h"
-#include "revenant/runtime/plan/layouts.h"
+#include "revenant/runtime/plan/passes/layouts.h"
+#include "revenant/runtime/plan/passes/passes.h"
+#include "revenant/runtime/plan/usage.h"
 
 namespace revenant::plan {
 namespace {

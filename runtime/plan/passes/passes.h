@@ -1,0 +1,29 @@
+// Rewrites of a draft. They need sizes or layouts; those that do not are graph passes.
+#pragma once
+
+#include <string_view>
+
+#include "revenant/runtime/plan/draft.h"
+
+namespace revenant::plan {
+
+// Runs all the passes below. Until legalize_strides, a kernel's tensors may have any strides.
+void run_passes(Draft& draft);
+
+// Tests set this, to see the draft as "lowered", and then after each pass, by the pass's name.
+inline void (*after_each_pass)(std::string_view pass, const Draft& draft) = nullptr;
+
+// Drops the calls whose results nothing reads.
+void remove_dead_calls(Draft& draft);
+// Reads through copies, so that a chain of moves becomes one or none.
+void forward_copies(Draft& draft);
+// Gives a product, convolution or norm the bias and the activation that follow it.
+void fuse_epilogues(Draft& draft);
+// Makes one call of elementwise calls of one shape.
+void fuse_elementwise(Draft& draft);
+// Copies what a kernel cannot take strided.
+void legalize_strides(Draft& draft);
+// Makes a value where it would have been copied to.
+void place_producers(Draft& draft);
+
+}  // namespace revenant::plan

@@ -1,0 +1,271 @@
+#include "revenant/graph/passes/passes.h"
+
+#include <gmock/gmock.h>
+
+#include <sstream>
+
+#include "revenant/export/control_flow.h"
+#include "revenant/export/rvn.h"
+#include "revenant/export/trace.h"
+#include "revenant/graph/certain_ranks.h"
+#include "revenant/graph/program_access.h"
+#include "revenant/runtime/interpreter.h"
+#include "revenant/tensor/ops/list.h"
+#include "revenant/tests/support/checks.h"
+#include "revenant/tests/support/random_module.h"
+
+namespace revenant::test {
+namespace {
+
+using graph::Builder;
+using graph::Graph;
+using testing::HasSubstr;
+using testing::Not;
+using Forward = std::function<Tensor(const Tensor&)>;
+using enum ops::Binary::Kind;
+
+// The printed graph without its first line, inputs and indentation.
+std::string printed(const Graph& graph) {
+  std::istringstream lines(to_string(make_program(graph)));
+  std::string out = "\n";
+  for (std::string line; std::getline(lines, line);) {
+    if (line.starts_with("  ") && !line.starts_with("  input")) out += line.substr(2) + '\n';
+  }
+  return out;
+}
+
+struct Change {
+  std::string before;
+  std::string after;
+};
+
+// Also checks that the pass leaves the results on `x` as they were.
+Change change(Graph graph, graph::Pass pass, const Tensor& x) {
+  const Tensors expected = Interpreter(make_program(graph)).run({x});
+  const std::string before = printed(graph);
+  graph::rewrite(graph, pass);
+  EXPECT_TRUE(close(Interpreter(make_program(graph)).run({x}), expected)) << printed(graph);
+  return {before, printed(graph)};
+}
+
+Graph traced(const Forward& forward, const Tensor& x) {
+  return graph_of(trace(forward, {Input("x", x)}));
+}
+
+Change change(const Forward& forward, graph::Pass pass, const Shape& sizes) {
+  const Tensor x = randn(sizes);
+  return change(traced(forward, x), pass, x);
+}
+
+bool is_unchanged(const Forward& forward, graph::Pass pass, const Shape& sizes) {
+  const Change result = change(forward, pass, sizes);
+  return result.before == result.after;
+}
+
+TEST(Decompose, SpellsAnOpOut) {
+  const auto [before, after] = change([](auto x) { return softsign(x); }, graph::decompose, {3});
+  EXPECT_EQ(before, R"(@@)");
+  EXPECT_EQ(after, R"(@@)");
+}
+
+TEST(FoldConstants, ComputesWhatFollowsFromConstants) {
+  const Tensor weight = randn({2, 3});
+  const auto [before, after] = change([&](auto x) { return x * exp(transpose(weight, 0, 1)); },
+                                      graph::fold_constants, {3, 2});
+  EXPECT_EQ(before, R"(@@)");
+  EXPECT_EQ(after, R"(@@)");
+}
+
+TEST(FoldConstants, CountsBytesSoAQuantisedWeightKeepsItsDtype) {
+  const auto folds = [](DType dtype) {
+    const Tensor weight = ones({64, 64}, dtype);
+    return !is_unchanged([&](auto x) { return x * weight.to(kFloat32); }, graph::fold_constants,
+                         {64});
+  };
+  EXPECT_FALSE(folds(kInt8));
+  EXPECT_FALSE(folds(kUInt8));
+  EXPECT_TRUE(folds(kFloat16));
+}
+
+TEST(FoldConstants, NeverGrowsALargeConstant) {
+  const Tensor weight = randn({2048});
+  EXPECT_TRUE(is_unchanged([&](auto x) { return x + cat({weight, weight}, 0); },
+                           graph::fold_constants, {1}));
+}
+
+TEST(FoldConstants, LeavesParametersUntilTheyAreFrozen) {
+  Builder builder;
+  const ValueId weight = builder.weight(ones({2}), graph::Weight::Kind::kParameter, {"w"});
+  builder.output("y", builder.apply_number(kMul, weight, 3));
+  Graph graph = builder.finish();
+  EXPECT_FALSE(graph::rewrite(graph, graph::fold_constants));
+  graph::freeze_weights(graph);
+  EXPECT_TRUE(graph::rewrite(graph, graph::fold_constants));
+  EXPECT_TRUE(close(Interpreter(make_program(graph)).run({})[0], full({2}, 3.0)));
+}
+
+TEST(FoldConstants, LeavesAnInvalidNodeForWhoeverRunsIt) {
+  Builder builder;
+  builder.output("y",
+                 builder.apply(kAdd, builder.constant(ones({2})), builder.constant(ones({3}))));
+  Graph graph = builder.finish();
+  EXPECT_FALSE(graph::rewrite(graph, graph::fold_constants));
+}
+
+TEST(Simplify, DropsWhatChangesNothingAndSquaresByAProduct) {
+  Builder builder;
+  const ValueId x = builder.input("x", {kFloat32, Shape{3}});
+  const ValueId same = builder.add(ops::Cast{kFloat32}, {builder.add(ops::Identity{}, {x})});
+  builder.output("square", builder.apply_number(kPow, same, 2));
+  builder.output("same", same);
+  const auto [before, after] = change(builder.finish(), graph::simplify, randn({3}));
+  EXPECT_EQ(before, R"(@@)");
+  EXPECT_EQ(after, R"(@@)");
+}
+
+TEST(Simplify, KeepsAPowerThatAddsAxes) {
+  const Tensor two = full({1, 1}, 2.0);
+  EXPECT_TRUE(is_unchanged([&](auto x) { return pow(x, two); }, graph::simplify, {3}));
+  EXPECT_FALSE(is_unchanged([&](auto x) { return pow(x, two); }, graph::simplify, {3, 2}));
+}
+
+TEST(MergeRepeats, MergesWholeChainsAndComparesSmallConstantsByValue) {
+  const auto [before, after] =
+      change([](auto x) { return sum(x + 1, {0}) * sum(x + 1, {0}) + sum(x + 2, {0}); },
+             graph::MergeRepeats(), {3});
+  EXPECT_EQ(before, R"(@@)");
+  EXPECT_EQ(after, R"(@@)");
+}
+
+TEST(MergeRepeats, LooksBackAnyDistance) {
+  const auto forward = [](const Tensor& x) {
+    Tensor y = exp(x);
+    for (int i = 0; i < 100; ++i) y = sin(y);
+    return y + exp(x);
+  };
+  const std::string after = change(forward, graph::MergeRepeats(), {3}).after;
+  EXPECT_EQ(after.find("exp("), after.rfind("exp("));
+}
+
+TEST(MergeRepeats, TellsApartFieldsSignsOfZeroAndBlocks) {
+  EXPECT_TRUE(is_unchanged([](auto x) { return softmax(x, 0) + softmax(x, 1); },
+                           graph::MergeRepeats(), {2, 2}));
+  EXPECT_TRUE(is_unchanged([](auto x) { return x * 0.0 + x * -0.0; }, graph::MergeRepeats(), {2}));
+  const auto branches = [](const Tensor& x) {
+    const auto branch = [&] { return Tensors{exp(x)}; };
+    return cond(gt(sum(x), 0), branch, branch)[0] + exp(x);
+  };
+  EXPECT_TRUE(is_unchanged(branches, graph::MergeRepeats(), {2}));
+}
+
+Forward spelled_norm(const std::vector<int64_t>& axes, const std::vector<int64_t>& variance_axes) {
+  return [=](const Tensor& x) {
+    const Tensor centred = x - mean(x, axes, true);
+    return centred / sqrt(mean(centred * centred, variance_axes, true) + 0.25);
+  };
+}
+
+TEST(RecognizeLayerNorm, FindsItOverTheLastAxes) {
+  const auto [before, after] =
+      change(spelled_norm({2, 1}, {-1, -2}), graph::recognize_layer_norm, {2, 3, 4});
+  EXPECT_EQ(before, R"(@@)");
+  EXPECT_EQ(after, R"(@@)");
+}
+
+TEST(RecognizeLayerNorm, LeavesOtherAxes) {
+  EXPECT_TRUE(is_unchanged(spelled_norm({1}, {1}), graph::recognize_layer_norm, {2, 3, 4}));
+  EXPECT_TRUE(is_unchanged(spelled_norm({2}, {1, 2}), graph::recognize_layer_norm, {2, 3, 4}));
+}
+
+TEST(RecognizeLayerNorm, DoesNotTrustAStoredRank) {
+  Graph graph = traced(spelled_norm({1}, {1}), randn({2, 3}));
+  graph.value(graph.inputs[0].value).sizes.reset();
+  const Change result = change(graph, graph::recognize_layer_norm, randn({2, 3, 4}));
+  EXPECT_EQ(result.before, result.after);
+}
+
+TEST(CertainRanks, LeaveOutThoseThatFollowASymbolicSize) {
+  Builder builder;
+  const ValueId x = builder.input("x", {kFloat32, Shape{Dim("n"), 1, 4}});
+  const ValueId fixed = builder.input("fixed", {kFloat32, Shape{2, 1, 4}});
+  const ValueId squeezed = builder.add(ops::Squeeze{}, {x});
+  const std::vector<std::pair<ValueId, std::optional<int64_t>>> expected = {
+      {builder.add(ops::Squeeze{}, {x, builder.list({1})}), 2},
+      {builder.add(ops::Squeeze{}, {fixed}), 2},
+      {builder.add(ops::Reshape{}, {fixed, builder.add(ops::ShapeOf{}, {x})}), 3},
+      {squeezed, std::nullopt},
+      {builder.apply_number(kAdd, squeezed, 1), std::nullopt},
+      {builder.add(ops::Reshape{}, {x, builder.add(ops::ShapeOf{}, {squeezed})}), std::nullopt},
+  };
+  const graph::Ranks ranks = graph::certain_ranks(builder.finish());
+  for (const auto& [value, rank] : expected) EXPECT_EQ(ranks[value], rank) << "value " << value;
+}
+
+TEST(FoldAffine, FoldsABatchNormAndATermThroughViews) {
+  const Tensor taps = randn({4, 2, 3});
+  const Tensor channel = rand({4}) + 1;
+  const auto forward = [&](const Tensor& x) {
+    return transpose(batch_norm(conv(x, taps), channel, channel, channel), 1, 2) + channel;
+  };
+  const auto [before, after] = change(forward, graph::fold_affine, {1, 2, 6});
+  EXPECT_EQ(before, R"(@@)");
+  EXPECT_EQ(after, R"(@@)");
+}
+
+TEST(FoldAffine, FoldsIntoEveryKindOfLayer) {
+  const Tensor four = rand({4}) + 1;
+  const Tensor column = rand({4, 1}) + 1;
+  const Tensor matrix = randn({4, 4});
+  const Tensor taps = randn({4, 2, 3});
+  const std::vector<Forward> forwards = {
+      [&](auto x) { return four * matmul(x, matrix) + 2; },
+      [&](auto x) { return linear(x, matrix, four) * four + four; },
+      [&](auto x) { return conv(x, taps, four, {.groups = 2}) * column + column; },
+      [&](auto x) { return conv_transpose(x, taps, four, {.groups = 2}) * column + 1; },
+      [&](auto x) { return layer_norm(x, {4}, four, four) * four + four; },
+  };
+  for (const Forward& forward : forwards) {
+    const std::string after = change(forward, graph::fold_affine, {2, 4, 4}).after;
+    EXPECT_THAT(after, Not(testing::AnyOf(HasSubstr("= mul("), HasSubstr("= add("))));
+  }
+}
+
+TEST(FoldAffine, LeavesWhatIsNotPerChannelOrIsReadElsewhere) {
+  const Tensor four = rand({4}) + 1;
+  const Tensor matrix = randn({4, 4});
+  const Tensor taps = randn({4, 4, 1});
+  const Tensor deep = ones({1, 1, 1, 4});
+  const Tensor row = randn({1, 4});
+  const std::vector<Forward> forwards = {
+      [&](auto x) { return conv(x, taps) * four; },
+      [&](auto x) { return batch_norm(linear(x, matrix), four, four, four); },
+      [&](auto x) { return linear(x, matrix) + deep; },
+      [&](auto x) { return linear(x, row) + four; },
+      [&](auto x) {
+        const Tensor y = linear(x, matrix);
+        return (y + four) * y;
+      },
+  };
+  for (const Forward& forward : forwards)
+    EXPECT_TRUE(is_unchanged(forward, graph::fold_affine, {2, 4, 4}));
+}
+
+TEST(Optimize, GivesAProgramThatSavesAndComputesTheSame) {
+  const std::string path = scratch_path("optimized.rvn");
+  int shortened = 0;
+  for (uint32_t seed = 0; seed < 200; ++seed) {
+    RandomModule module(seed);
+    const Tensor x = randn({2, 6, RandomModule::kFeatures});
+    const Program program = trace(module, {Input("x", x, {{0, Dim("batch")}, {1, Dim("time")}})});
+    const Program optimized = make_program(graph::optimize(graph_of(program)));
+    save(optimized, path);
+    shortened += optimized.node_count() < program.node_count() ? 1 : 0;
+    ASSERT_TRUE(close(Interpreter(load(path)).run({x}), Interpreter(program).run({x})))
+        << "seed " << seed << '\n'
+        << program << optimized;
+  }
+  EXPECT_GT(shortened, 50);
+}
+
+}  // namespace
+}  // namespace revenant::test

@@ -1,0 +1,158 @@
+#include <map>
+#include <utility>
+
+#include "revenant/export/control_flow.h"
+#include "revenant/export/trace.h"
+#include "revenant/graph/builder.h"
+#include "revenant/graph/passes/passes.h"
+#include "revenant/graph/program_access.h"
+#include "revenant/runtime/plan/passes/passes.h"
+#include "revenant/runtime/plan/plan.h"
+#include "revenant/runtime/session.h"
+#include "revenant/tensor/ops/list.h"
+#include "revenant/tensor/registry.h"
+#include "revenant/tests/support/checks.h"
+#include "revenant/tests/support/drafts.h"
+
+namespace revenant::test {
+namespace {
+
+using Forward = std::function<Tensor(const Tensor&)>;
+using plan::Buffer;
+using plan::Draft;
+using plan::Obstacle;
+
+struct Change {
+  std::string before;
+  std::string after;
+};
+
+// The draft around the first run of `pass`. Also checks the plan's result.
+Change change(const Forward& forward, const std::string& pass, const Shape& sizes) {
+  static std::map<std::string, Change> changes;
+  static std::string latest;
+  static const auto kVerify = plan::after_each_pass;
+  changes.clear();
+  plan::after_each_pass = [](std::string_view name, const Draft& draft) {
+    kVerify(name, draft);
+    const std::string before = std::exchange(latest, '\n' + print_draft(draft));
+    changes.try_emplace(std::string(name), before, latest);
+  };
+  const Tensor x = randn(sizes);
+  EXPECT_TRUE(close(Session(Model(trace(forward, {Input("x", x)}))).run({x})[0], forward(x)));
+  plan::after_each_pass = kVerify;
+  return changes.at(pass);
+}
+
+TEST(PlanPasses, RemoveDeadCallsDropsAPartThatNothingReads) {
+  const auto [before, after] = change(
+      [](auto x) { return narrow(cat({exp(x), sin(x)}, 0), 0, 0, 3); }, "remove_dead_calls", {3});
+  EXPECT_EQ(before, R"(@@)");
+  EXPECT_EQ(after, R"(@@)");
+}
+
+TEST(PlanPasses, ForwardCopiesReadsTheSource) {
+  const auto [before, after] =
+      change([](auto x) { return exp(narrow(x, 1, 1, 2).clone()); }, "forward_copies", {2, 4});
+  EXPECT_EQ(before, R"(@@)");
+  EXPECT_EQ(after, R"(@@)");
+}
+
+TEST(PlanPasses, FuseEpiloguesTakesABiasAndAnActivationThroughAReshape) {
+  const Tensor weight = randn({4, 6});
+  const Tensor bias = randn({2, 3});
+  const auto [before, after] =
+      change([&](auto x) { return relu(reshape(matmul(x, weight), {5, 2, 3}) + bias); },
+             "fuse_epilogues", {5, 4});
+  EXPECT_EQ(before, R"(@@)");
+  EXPECT_EQ(after, R"(@@)");
+}
+
+TEST(PlanPasses, FuseElementwiseKeepsAResultThatOthersRead) {
+  const auto forward = [](const Tensor& x) {
+    const Tensor gate = sigmoid(x);
+    const Tensor gated = tanh(gate * x);
+    return softmax(gate, 0) + gated;
+  };
+  const auto [before, after] = change(forward, "fuse_elementwise", {4});
+  EXPECT_EQ(before, R"(@@)");
+  EXPECT_EQ(after, R"(@@)");
+}
+
+TEST(PlanPasses, LegalizeStridesCopiesForAKernelThatNeedsDenseRows) {
+  const auto [before, after] =
+      change([](auto x) { return softmax(transpose(x, 0, 1), 1); }, "legalize_strides", {2, 3});
+  EXPECT_EQ(before, R"(@@)");
+  EXPECT_EQ(after, R"(@@)");
+}
+
+TEST(PlanPasses, PlaceProducersWritesStraightToTheOutput) {
+  const auto [before, after] =
+      change([](auto x) { return cat({exp(x), sin(x)}, 0); }, "place_producers", {3});
+  EXPECT_EQ(before, R"(@@)");
+  EXPECT_EQ(after, R"(@@)");
+}
+
+TEST(DraftVerifier, FindsEachKindOfFault) {
+  const graph::Graph graph;
+  plan::Context context{graph, {}, kernels_for(kCpu)};
+  Draft draft(context);
+  const plan::Ref input = draft.add_buffer(kFloat32, {4}, Buffer::Kind::kInput);
+  const plan::Ref temporary = draft.add_buffer(kFloat32, {4});
+  const plan::Ref output = draft.add_buffer(kFloat32, {4}, Buffer::Kind::kOutput);
+  plan::Ref shifted = input;
+  shifted.meta.offset = 1;
+  const auto fault = [&](const plan::Ref& from, const plan::Ref& to) {
+    draft.calls = {Draft::copy(from, to, nullptr)};
+    return draft_fault(draft, true);
+  };
+  EXPECT_EQ(fault(input, output), "");
+  EXPECT_TRUE(says(fault(shifted, output), {"outside"}));
+  EXPECT_TRUE(says(fault(temporary, output), {"nothing has written"}));
+  EXPECT_TRUE(says(fault(input, temporary), {"nothing writes output"}));
+}
+
+TEST(Planner, TellsWhyThereIsNoPlanWithoutThrowing) {
+  graph::Builder builder;
+  const ValueId x = builder.input("x", {kFloat32, Shape{Dim("n")}});
+  builder.set_origin("layer");
+  builder.output("y",
+                 builder.apply(ops::Binary::Kind::kAdd, x, builder.constant(ones({4096, 1, 3}))));
+  const graph::Graph graph = builder.finish();
+  plan::Planner planner(graph, {.memory_bytes = 1000});
+  const auto obstacle = [&](int64_t length) {
+    return std::get<Obstacle>(planner.try_plan({TensorMeta::dense(kFloat32, {length})}));
+  };
+  EXPECT_EQ(obstacle(2).kind, Obstacle::Kind::kWrongSizes);
+  EXPECT_TRUE(says(obstacle(2).reason, {"layer", "add"}));
+  EXPECT_EQ(obstacle(3).kind, Obstacle::Kind::kRefused);
+  EXPECT_EQ(obstacle(3).error, ErrorKind::kLimit);
+}
+
+TEST(Planner, TellsWhyANodeIsLeftToTheInterpreter) {
+  const auto forward = [](const Tensor& x) {
+    return cond(
+        gt(sum(x), 0), [&] { return Tensors{x + 1}; }, [&] { return Tensors{cat({x, x}, 0)}; });
+  };
+  const graph::Graph graph = graph::optimize(graph_of(trace(forward, {Input("x", {3})})));
+  plan::Planner planner(graph, {});
+  EXPECT_EQ(planner.plan({TensorMeta::dense(kFloat32, {3})})->tail.value().obstacle.kind,
+            Obstacle::Kind::kDependsOnData);
+}
+
+TEST(ShapeValues, AreWhatSizesAreComputedFromAndNoOtherIntegers) {
+  graph::Builder builder;
+  const ValueId table = builder.input("table", {kFloat32});
+  const ValueId tokens = builder.input("tokens", {kInt64});
+  const ValueId length = builder.input("length", {kInt32});
+  const ValueId rows = builder.add(ops::Gather{}, {table, tokens});
+  const ValueId end = builder.cast(length, kInt64);
+  const ValueId start = builder.add(ops::ShapeOf{}, {tokens});
+  builder.output("y", builder.add(ops::Slice{}, {rows, start, end}));
+  const graph::ShapeValues values(builder.graph());
+  for (const ValueId id : {length, start, end}) EXPECT_TRUE(values.decides_shapes(id)) << id;
+  for (const ValueId id : {table, tokens, rows}) EXPECT_FALSE(values.is_read_on_host(id)) << id;
+}
+
+}  // namespace
+}  // namespace revenant::test
