@@ -64,16 +64,34 @@ bool is_unchanged(const Forward& forward, graph::Pass pass, const Shape& sizes) 
 
 TEST(Decompose, SpellsAnOpOut) {
   const auto [before, after] = change([](auto x) { return softsign(x); }, graph::decompose, {3});
-  EXPECT_EQ(before, R"(@@)");
-  EXPECT_EQ(after, R"(@@)");
+  EXPECT_EQ(before, R"(
+%0: float32[3] = softsign(%x)
+output output = %0
+)");
+  EXPECT_EQ(after, R"(
+%0: float32[...] = abs(%x)
+%1: float32[...] = add(%0, 1)
+%2: float32[3] = div(%x, %1)
+output output = %2
+)");
 }
 
 TEST(FoldConstants, ComputesWhatFollowsFromConstants) {
   const Tensor weight = randn({2, 3});
   const auto [before, after] = change([&](auto x) { return x * exp(transpose(weight, 0, 1)); },
                                       graph::fold_constants, {3, 2});
-  EXPECT_EQ(before, R"(@@)");
-  EXPECT_EQ(after, R"(@@)");
+  EXPECT_EQ(before, R"(
+constant %0: float32[2, 3]
+%1: float32[3, 2] = permute(%0, order=[1, 0])
+%2: float32[3, 2] = exp(%1)
+%3: float32[3, 2] = mul(%x, %2)
+output output = %3
+)");
+  EXPECT_EQ(after, R"(
+constant %0: float32[3, 2]
+%1: float32[3, 2] = mul(%x, %0)
+output output = %1
+)");
 }
 
 TEST(FoldConstants, CountsBytesSoAQuantisedWeightKeepsItsDtype) {
@@ -119,8 +137,18 @@ TEST(Simplify, DropsWhatChangesNothingAndSquaresByAProduct) {
   builder.output("square", builder.apply_number(kPow, same, 2));
   builder.output("same", same);
   const auto [before, after] = change(builder.finish(), graph::simplify, randn({3}));
-  EXPECT_EQ(before, R"(@@)");
-  EXPECT_EQ(after, R"(@@)");
+  EXPECT_EQ(before, R"(
+%0: float32[...] = identity(%x)
+%1: float32[...] = cast(%0)
+%2: float32[...] = pow(%1, 2)
+output square = %2
+output same = %1
+)");
+  EXPECT_EQ(after, R"(
+%0: float32[...] = mul(%x, %x)
+output square = %0
+output same = %x
+)");
 }
 
 TEST(Simplify, KeepsAPowerThatAddsAxes) {
@@ -130,11 +158,32 @@ TEST(Simplify, KeepsAPowerThatAddsAxes) {
 }
 
 TEST(MergeRepeats, MergesWholeChainsAndComparesSmallConstantsByValue) {
-  const auto [before, after] =
-      change([](auto x) { return sum(x + 1, {0}) * sum(x + 1, {0}) + sum(x + 2, {0}); },
-             graph::MergeRepeats(), {3});
-  EXPECT_EQ(before, R"(@@)");
-  EXPECT_EQ(after, R"(@@)");
+  const auto forward = [](const Tensor& x) {
+    const Tensor other = sum(x + 2, {0});
+    const Tensor first = sum(x + 1, {0});
+    return sum(x + 1, {0}) * first + other;
+  };
+  const auto [before, after] = change(forward, graph::MergeRepeats(), {3});
+  EXPECT_EQ(before, R"(
+%0: float32[3] = add(%x, 2)
+%1: float32[] = sum(%0, [0])
+%2: float32[3] = add(%x, 1)
+%3: float32[] = sum(%2, [0])
+%4: float32[3] = add(%x, 1)
+%5: float32[] = sum(%4, [0])
+%6: float32[] = mul(%5, %3)
+%7: float32[] = add(%6, %1)
+output output = %7
+)");
+  EXPECT_EQ(after, R"(
+%0: float32[3] = add(%x, 2)
+%1: float32[] = sum(%0, [0])
+%2: float32[3] = add(%x, 1)
+%3: float32[] = sum(%2, [0])
+%4: float32[] = mul(%3, %3)
+%5: float32[] = add(%4, %1)
+output output = %5
+)");
 }
 
 TEST(MergeRepeats, LooksBackAnyDistance) {
@@ -168,8 +217,20 @@ Forward spelled_norm(const std::vector<int64_t>& axes, const std::vector<int64_t
 TEST(RecognizeLayerNorm, FindsItOverTheLastAxes) {
   const auto [before, after] =
       change(spelled_norm({2, 1}, {-1, -2}), graph::recognize_layer_norm, {2, 3, 4});
-  EXPECT_EQ(before, R"(@@)");
-  EXPECT_EQ(after, R"(@@)");
+  EXPECT_EQ(before, R"(
+%0: float32[2, 1, 1] = mean(%x, [2, 1], keepdim=true)
+%1: float32[2, 3, 4] = sub(%x, %0)
+%2: float32[2, 3, 4] = mul(%1, %1)
+%3: float32[2, 1, 1] = mean(%2, [-1, -2], keepdim=true)
+%4: float32[2, 1, 1] = add(%3, 0.25)
+%5: float32[2, 1, 1] = sqrt(%4)
+%6: float32[2, 3, 4] = div(%1, %5)
+output output = %6
+)");
+  EXPECT_EQ(after, R"(
+%0: float32[2, 3, 4] = layer_norm(%x, axis=-2, eps=0.25)
+output output = %0
+)");
 }
 
 TEST(RecognizeLayerNorm, LeavesOtherAxes) {
@@ -208,8 +269,22 @@ TEST(FoldAffine, FoldsABatchNormAndATermThroughViews) {
     return transpose(batch_norm(conv(x, taps), channel, channel, channel), 1, 2) + channel;
   };
   const auto [before, after] = change(forward, graph::fold_affine, {1, 2, 6});
-  EXPECT_EQ(before, R"(@@)");
-  EXPECT_EQ(after, R"(@@)");
+  EXPECT_EQ(before, R"(
+constant %0: float32[4, 2, 3]
+constant %1: float32[4]
+%2: float32[1, 4, 4] = conv(%x, %0, strides=[1], dilations=[1], pads=[0, 0])
+%3: float32[1, 4, 4] = batch_norm(%2, %1, _, %1, %1)
+%4: float32[1, 4, 4] = permute(%3, order=[0, 2, 1])
+%5: float32[1, 4, 4] = add(%4, %1)
+output output = %5
+)");
+  EXPECT_EQ(after, R"(
+constant %0: float32[4, 2, 3]
+constant %1: float32[4]
+%2: float32[...] = conv(%x, %0, %1, strides=[1], dilations=[1], pads=[0, 0])
+%3: float32[1, 4, 4] = permute(%2, order=[0, 2, 1])
+output output = %3
+)");
 }
 
 TEST(FoldAffine, FoldsIntoEveryKindOfLayer) {

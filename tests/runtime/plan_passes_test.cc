@@ -47,15 +47,32 @@ Change change(const Forward& forward, const std::string& pass, const Shape& size
 TEST(PlanPasses, RemoveDeadCallsDropsAPartThatNothingReads) {
   const auto [before, after] = change(
       [](auto x) { return narrow(cat({exp(x), sin(x)}, 0), 0, 0, 3); }, "remove_dead_calls", {3});
-  EXPECT_EQ(before, R"(@@)");
-  EXPECT_EQ(after, R"(@@)");
+  EXPECT_EQ(before, R"(
+t0[3] = exp(in0[3])
+t1[3] = sin(in0[3])
+t2[3] = copy(t0[3])
+t2[3] + 3 = copy(t1[3])
+out1[3] = copy(t2[3])
+)");
+  EXPECT_EQ(after, R"(
+t0[3] = exp(in0[3])
+t1[3] = copy(t0[3])
+out1[3] = copy(t1[3])
+)");
 }
 
 TEST(PlanPasses, ForwardCopiesReadsTheSource) {
   const auto [before, after] =
       change([](auto x) { return exp(narrow(x, 1, 1, 2).clone()); }, "forward_copies", {2, 4});
-  EXPECT_EQ(before, R"(@@)");
-  EXPECT_EQ(after, R"(@@)");
+  EXPECT_EQ(before, R"(
+t0[2, 2] = copy(in0[2, 2] by [4, 1] + 1)
+t1[2, 2] = exp(t0[2, 2])
+out1[2, 2] = copy(t1[2, 2])
+)");
+  EXPECT_EQ(after, R"(
+t0[2, 2] = exp(in0[2, 2] by [4, 1] + 1)
+out1[2, 2] = copy(t0[2, 2])
+)");
 }
 
 TEST(PlanPasses, FuseEpiloguesTakesABiasAndAnActivationThroughAReshape) {
@@ -64,8 +81,16 @@ TEST(PlanPasses, FuseEpiloguesTakesABiasAndAnActivationThroughAReshape) {
   const auto [before, after] =
       change([&](auto x) { return relu(reshape(matmul(x, weight), {5, 2, 3}) + bias); },
              "fuse_epilogues", {5, 4});
-  EXPECT_EQ(before, R"(@@)");
-  EXPECT_EQ(after, R"(@@)");
+  EXPECT_EQ(before, R"(
+t0[5, 6] = matmul(in0[5, 4], c0[4, 6])
+t1[5, 2, 3] = add(t0[5, 2, 3], c1[2, 3])
+t2[5, 2, 3] = relu(t1[5, 2, 3])
+out1[5, 2, 3] = copy(t2[5, 2, 3])
+)");
+  EXPECT_EQ(after, R"(
+t0[5, 6] = linear+add+relu(in0[5, 4], c0[6, 4] by [1, 6], c1[6])
+out1[5, 2, 3] = copy(t0[5, 2, 3])
+)");
 }
 
 TEST(PlanPasses, FuseElementwiseKeepsAResultThatOthersRead) {
@@ -75,22 +100,50 @@ TEST(PlanPasses, FuseElementwiseKeepsAResultThatOthersRead) {
     return softmax(gate, 0) + gated;
   };
   const auto [before, after] = change(forward, "fuse_elementwise", {4});
-  EXPECT_EQ(before, R"(@@)");
-  EXPECT_EQ(after, R"(@@)");
+  EXPECT_EQ(before, R"(
+t0[4] = sigmoid(in0[4])
+t1[4] = mul(t0[4], in0[4])
+t2[4] = tanh(t1[4])
+t3[4] = softmax(t0[4])
+t4[4] = add(t3[4], t2[4])
+out1[4] = copy(t4[4])
+)");
+  EXPECT_EQ(after, R"(
+t0[4], t1[4] = fused sigmoid+mul+tanh(in0[4])
+t2[4] = softmax(t0[4])
+t3[4] = add(t2[4], t1[4])
+out1[4] = copy(t3[4])
+)");
 }
 
 TEST(PlanPasses, LegalizeStridesCopiesForAKernelThatNeedsDenseRows) {
   const auto [before, after] =
       change([](auto x) { return softmax(transpose(x, 0, 1), 1); }, "legalize_strides", {2, 3});
-  EXPECT_EQ(before, R"(@@)");
-  EXPECT_EQ(after, R"(@@)");
+  EXPECT_EQ(before, R"(
+t0[3, 2] = softmax(in0[3, 2] by [1, 3])
+out1[3, 2] = copy(t0[3, 2])
+)");
+  EXPECT_EQ(after, R"(
+t0[3, 2] = copy(in0[3, 2] by [1, 3])
+t1[3, 2] = softmax(t0[3, 2])
+out1[3, 2] = copy(t1[3, 2])
+)");
 }
 
 TEST(PlanPasses, PlaceProducersWritesStraightToTheOutput) {
   const auto [before, after] =
       change([](auto x) { return cat({exp(x), sin(x)}, 0); }, "place_producers", {3});
-  EXPECT_EQ(before, R"(@@)");
-  EXPECT_EQ(after, R"(@@)");
+  EXPECT_EQ(before, R"(
+t0[3] = exp(in0[3])
+t1[3] = sin(in0[3])
+t2[3] = copy(t0[3])
+t2[3] + 3 = copy(t1[3])
+out1[6] = copy(t2[6])
+)");
+  EXPECT_EQ(after, R"(
+out1[3] = exp(in0[3])
+out1[3] + 3 = sin(in0[3])
+)");
 }
 
 TEST(DraftVerifier, FindsEachKindOfFault) {

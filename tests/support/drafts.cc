@@ -57,7 +57,9 @@ class DraftPrinter {
   std::map<Buffer::Kind, std::map<size_t, size_t>> numbers_;
 };
 
-bool is_empty(const Ref& ref) { return !ref.present() || ref.meta.numel().same_as(0); }
+bool is_empty(const Ref& ref) {
+  return !ref.present() || symbolic::known_at_least(0, ref.meta.numel());
+}
 
 // Only numbers are compared, because comparing symbols would add guards to the plan.
 bool reaches_outside(const Draft& draft, const Ref& ref) {
@@ -132,7 +134,8 @@ std::string draft_fault(const Draft& draft, bool is_legal) {
   }
   for (size_t i = 0; i < draft.buffers.size(); ++i) {
     const Buffer& buffer = draft.buffers[i];
-    if (buffer.kind == Buffer::Kind::kOutput && !buffer.nbytes.same_as(0) && !is_written[i])
+    if (buffer.kind == Buffer::Kind::kOutput && !is_written[i] &&
+        !symbolic::known_at_least(0, buffer.nbytes))
       return text("nothing writes output ", buffer.slot);
   }
   return "";
