@@ -18,7 +18,16 @@ using Cell = RecurrentModule::Cell;
 constexpr std::array<std::string_view, 5> kStems = {"weight_ih", "weight_hh", "bias_ih", "bias_hh",
                                                     "weight_hr"};
 constexpr std::string_view kReverse = "_reverse";
-constexpr std::array<int64_t, 3> kGates = {1, 3, 4};
+
+struct CellInfo {
+  Cell cell;
+  std::string_view name;  // Of PyTorch's class.
+  int64_t gates;
+};
+constexpr auto kCells = std::to_array<CellInfo>(
+    {{Cell::kRnn, "RNN", 1}, {Cell::kGru, "GRU", 3}, {Cell::kLstm, "LSTM", 4}});
+
+const CellInfo& info_of(Cell cell) { return *std::ranges::find(kCells, cell, &CellInfo::cell); }
 
 // PREFIX + STEM + "_l" + LAYER + "_reverse"
 struct ParameterName {
@@ -62,7 +71,7 @@ Tensor matrix(const RecurrentWeights& weights, const std::string& name) {
   return tensor;
 }
 
-// All that the names alone tell.
+// The module's options, as far as the parameters' names and dtypes tell them.
 RecurrentModule read_names(const NamedTensors& parameters, bool& has_projection) {
   RecurrentModule module{.is_cell = true};
   for (const auto& [name, tensor] : parameters) {
@@ -81,7 +90,7 @@ RecurrentModule read_names(const NamedTensors& parameters, bool& has_projection)
 
 // PyTorch's parameters for `module`, as fake tensors.
 NamedTensors parameters_of(const RecurrentModule& module, const std::string& prefix) {
-  const int64_t rows = kGates[static_cast<size_t>(module.cell)] * module.hidden_size;
+  const int64_t rows = info_of(module.cell).gates * module.hidden_size;
   const int64_t out = module.proj_size > 0 ? module.proj_size : module.hidden_size;
   const int64_t directions = module.bidirectional ? 2 : 1;
   NamedTensors parameters;
@@ -113,7 +122,8 @@ std::vector<RecurrentWeights> find_recurrent_weights(const NamedTensors& tensors
   std::vector<RecurrentWeights> found;
   std::unordered_map<std::string, size_t> positions;
   const auto is_parameter = [](std::string_view name) { return parse_name(name).has_value(); };
-  // A stray tensor that is named after a parameter joins a module, but does not make one.
+  // Tensors with a known suffix come first, and start modules. One with an unknown suffix may only
+  // join a module that exists.
   for (const bool takes_known : {true, false}) {
     for (const auto& [name, tensor] : tensors) {
       const std::optional<PieceName> split = split_piece_name(name, is_parameter);
@@ -145,15 +155,15 @@ RecurrentModule recognise(const RecurrentWeights& weights) {
   module.proj_size = has_projection ? last.size(0).value() : 0;
 
   const int64_t rows = recurrent.size(0).value();
-  const auto* gates = std::ranges::find(kGates, rows / module.hidden_size);
-  if (gates == kGates.end() || rows % module.hidden_size != 0 ||
-      (has_projection && *gates != kGates.back())) {
+  const auto* found = std::ranges::find(kCells, rows / module.hidden_size, &CellInfo::gates);
+  if (found == kCells.end() || rows % module.hidden_size != 0 ||
+      (has_projection && found->cell != Cell::kLstm)) {
     refuse(quote(text(weights.prefix, "weight_hh", suffix)), " is ", recurrent.sizes(),
            ", but with hidden size ", module.hidden_size,
            " it needs that many rows for an RNN, three times as many for a GRU, or four times for "
            "an LSTM");
   }
-  module.cell = static_cast<Cell>(gates - kGates.begin());
+  module.cell = found->cell;
 
   for (auto& [name, tensor] : given) name.insert(0, weights.prefix);
   try {
@@ -165,10 +175,9 @@ RecurrentModule recognise(const RecurrentWeights& weights) {
 }
 
 std::string to_string(const RecurrentModule& module) {
-  constexpr std::array kNames = {"RNN", "GRU", "LSTM"};
   return text(
-      kNames[static_cast<size_t>(module.cell)], module.is_cell ? "Cell(" : "(", module.input_size,
-      ", ", module.hidden_size, module.proj_size > 0 ? text(", proj_size=", module.proj_size) : "",
+      info_of(module.cell).name, module.is_cell ? "Cell(" : "(", module.input_size, ", ",
+      module.hidden_size, module.proj_size > 0 ? text(", proj_size=", module.proj_size) : "",
       module.num_layers > 1 ? text(", num_layers=", module.num_layers) : "",
       module.bias ? "" : ", bias=False", module.bidirectional ? ", bidirectional=True" : "", ")");
 }

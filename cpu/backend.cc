@@ -1,5 +1,7 @@
 #include "revenant/cpu/backend.h"
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <cstdlib>
 
@@ -8,6 +10,9 @@
 
 namespace revenant::cpu {
 namespace {
+
+// Those that for_arithmetic_type has a C++ type for.
+constexpr std::array kComputedDTypes{kFloat32, kFloat64, kInt64, kInt32, kUInt8, kBool};
 
 constexpr uint32_t kAll = StrideSupport::kAll;
 
@@ -53,6 +58,10 @@ class CpuKernels final : public KernelSet {
     ops::visit_kernel_op(
         op, [&]<typename Struct>(const Struct&) { support = kStrides<Struct>; }, ops::All{});
     return support;
+  }
+
+  bool computes_on(DType dtype) const override {
+    return std::ranges::find(kComputedDTypes, dtype) != kComputedDTypes.end();
   }
 
   bool fuses() const override { return true; }

@@ -1,5 +1,8 @@
 #include "revenant/cuda/backend.h"
 
+#include <algorithm>
+#include <array>
+
 #include "revenant/base/text.h"
 #include "revenant/cuda/ops.h"
 #include "revenant/cuda/recurrent/recurrent.h"
@@ -8,6 +11,8 @@ namespace revenant::cuda {
 namespace {
 
 using KernelPtr = std::unique_ptr<Kernel>;
+
+constexpr std::array kComputedDTypes{kFloat32, kFloat64, kInt64, kInt32, kUInt8, kBool};
 
 template <typename Struct>
 class QueuedKernel final : public Kernel {
@@ -18,7 +23,8 @@ class QueuedKernel final : public Kernel {
   void run(const KernelCall& call) const override {
     const DeviceScope scope(device_);
     cuda::run(op_, {scope.context(), call.operands, call.results, tf32_});
-    // A plan waits once, at its end. An eager result could reach any thread before the next wait.
+    // A plan checks for faults once, at its end. An eager call must check now, because its result
+    // could reach another thread before this one next waits for the device.
     if (is_eager_) scope.context().check_faults();
   }
 
@@ -52,6 +58,13 @@ class CudaKernels final : public KernelSet {
       fail(ErrorKind::kUnsupported, request.device,
            " keeps weights in their own dtype; lower weight precisions are for the CPU");
     }
+    // The kernels choose by dtype on the device, where they could not refuse one.
+    for (const View& operand : request.operands) {
+      if (operand.present && !computes_on(operand.dtype) && op.does_arithmetic()) {
+        fail(ErrorKind::kUnsupported, op.label(), ": ", request.device, " cannot compute on ",
+             operand.dtype, "; cast it first");
+      }
+    }
     KernelPtr kernel;
     ops::visit_kernel_op(
         op, [&](const auto& found) { kernel = make_kernel(found, request); }, ops::All{});
@@ -65,6 +78,10 @@ class CudaKernels final : public KernelSet {
     }
     if (is_one_of<ops::MatMul>(op)) return {.operands = 0b11};
     return {.operands = is_one_of<ops::Reduce>(op) ? 0b1U : 0};
+  }
+
+  bool computes_on(DType dtype) const override {
+    return std::ranges::find(kComputedDTypes, dtype) != kComputedDTypes.end();
   }
 
   FlatLayout flat_layout(const ops::Recurrent& op, std::span<const TensorMeta> parameters,

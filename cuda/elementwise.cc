@@ -9,9 +9,8 @@ void run(const ops::Cast& /*op*/, const Call& call) {
 void run(const ops::Unary& op, const Call& call) {
   const View& out = call.results[0];
   const View& x = call.operands[0];
-  const auto kind = mirror<ops::Unary::Kind::kElu, kernels::Unary::Kind::kElu>(op.kind);
   launch(call.context, out.numel(),
-         kernels::Unary{walk_over(out.sizes, out, x), array_of(out), array_of(x), kind, op.alpha,
+         kernels::Unary{walk_over(out.sizes, out, x), array_of(out), array_of(x), op.kind, op.alpha,
                         op.beta});
 }
 
@@ -24,8 +23,8 @@ void run(const ops::Binary& op, const Call& call) {
                        op.kind == Kind::kFmod || op.kind == Kind::kPow;
   launch(call.context, out.numel(),
          kernels::Binary{
-             walk_over(out.sizes, out, a, b), array_of(out), array_of(a), array_of(b),
-             mirror<Kind::kGreaterEqual, kernels::Binary::Kind::kGreaterEqual>(op.kind),
+             walk_over(out.sizes, out, a, b), array_of(out), array_of(a), array_of(b), op.kind,
+             op.is_comparison(),
              divides && !is_floating_point(a.dtype) ? call.context.watch_for_fault() : nullptr});
 }
 

@@ -29,9 +29,8 @@ void scatter(const Call& call, ops::ScatterReduction reduction, const kernels::W
   const View& out = call.results[0];
   call.context.copy(out.data, call.operands[0].data, bytes_of(out));
   launch(call.context, apart.count,
-         kernels::Scatter{
-             apart, in_order, lookup, array_of(out), array_of(call.operands[2]),
-             mirror<ops::ScatterReduction::kMin, kernels::Scatter::Reduction::kMin>(reduction)});
+         kernels::Scatter{apart, in_order, lookup, array_of(out), array_of(call.operands[2]),
+                          reduction});
 }
 
 }  // namespace

@@ -16,15 +16,9 @@ namespace revenant::cuda {
 REVENANT_CUDA_KERNELS(REVENANT_DECLARE_LAUNCH)
 #undef REVENANT_DECLARE_LAUNCH
 
-// The kernels' copy of one of the core's enums, given the last value of each.
-template <auto kLast, auto kKernelsLast>
-constexpr auto mirror(decltype(kLast) value) {
-  static_assert(static_cast<int>(kLast) == static_cast<int>(kKernelsLast));
-  return static_cast<decltype(kKernelsLast)>(value);
-}
-
 inline kernels::Array array_of(void* data, DType dtype) {
-  return {data, mirror<kUInt8, kernels::DType::kUInt8>(dtype)};
+  const internal::DTypeInfo& info = internal::info_of(dtype);
+  return {data, dtype, info.size, is_floating_point(dtype), info.is_signed};
 }
 inline kernels::Array array_of(const View& view) {
   return array_of(view.present ? view.data : nullptr, view.dtype);

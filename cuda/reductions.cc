@@ -12,11 +12,7 @@ int64_t count_lines(const View& x, const kernels::Lines& lines) {
 void run(const ops::Reduce& op, const Call& call) {
   const View& x = call.operands[0];
   const uint32_t axes = op.reduced_axes(host_integers(call.operands[1]), std::ssize(x.sizes));
-  kernels::Reduce reduce{{},
-                         {},
-                         array_of(call.results[0]),
-                         array_of(x),
-                         mirror<ops::Reduce::Kind::kL2, kernels::Reduce::Kind::kL2>(op.kind)};
+  kernels::Reduce reduce{{}, {}, array_of(call.results[0]), array_of(x), op.kind};
   for (size_t axis = 0; axis < x.rank(); ++axis) {
     add_axis((axes >> axis & 1) != 0 ? reduce.reduced : reduce.kept, x.sizes[axis],
              {x.strides[axis]});

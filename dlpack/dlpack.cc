@@ -11,19 +11,28 @@
 namespace revenant {
 namespace {
 
+DLDataTypeCode type_code(const internal::DTypeInfo& info) {
+  switch (info.category) {
+    case internal::DTypeCategory::kBoolean:
+      return kDLBool;
+    case internal::DTypeCategory::kInteger:
+      return info.is_signed ? kDLInt : kDLUInt;
+    case internal::DTypeCategory::kFloating:
+      break;
+  }
+  return info.dtype == kBFloat16 ? kDLBfloat : kDLFloat;
+}
+
 DLDataType describe(DType dtype) {
-  uint8_t code = is_floating_point(dtype) ? kDLFloat : kDLInt;
-  if (dtype == kBFloat16) code = kDLBfloat;
-  if (dtype == kUInt8) code = kDLUInt;
-  if (dtype == kBool) code = kDLBool;
-  return {code, static_cast<uint8_t>(8 * element_size(dtype)), 1};
+  const internal::DTypeInfo& info = internal::info_of(dtype);
+  return {static_cast<uint8_t>(type_code(info)), static_cast<uint8_t>(8 * info.size), 1};
 }
 
 DType dtype_from(DLDataType type) {
-  for (size_t i = 0; i < enum_names(DType{}).size(); ++i) {
-    const DLDataType known = describe(static_cast<DType>(i));
+  for (const internal::DTypeInfo& info : internal::kDTypes) {
+    const DLDataType known = describe(info.dtype);
     if (known.code == type.code && known.bits == type.bits && known.lanes == type.lanes)
-      return static_cast<DType>(i);
+      return info.dtype;
   }
   fail(ErrorKind::kUnsupported, "from_dlpack: expected one of ", enum_names(DType{}),
        ", but got type code ", type.code, " with ", type.bits, " bits and ", type.lanes, " lanes");

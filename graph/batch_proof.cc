@@ -86,7 +86,7 @@ class Prover {
 
     BatchProof proof;
     const auto note = [&](RowVerdict verdict, const std::string& reason) {
-      if (verdict <= proof.verdict) return;
+      if (severity(verdict) <= severity(proof.verdict)) return;
       proof.verdict = verdict;
       proof.reason = reason;
     };
@@ -286,7 +286,7 @@ class Prover {
     Rows trip_count = read(node.operands[LoopLayout::kTripCount], &node);
     trip_count.depend_on(at(body.inputs[LoopLayout::kCondition]));
     // A loop that runs until every row is done often leaves the finished ones alone.
-    if (trip_count.finding.verdict > kUntold)
+    if (severity(trip_count.finding.verdict) > severity(kUntold))
       trip_count.finding = {kUntold, &node, "runs for as long as the whole batch asks"};
     define_loop_results(node, layout.carried_inputs(body.inputs), layout.items(body.outputs),
                         trip_count);

@@ -91,7 +91,7 @@ class RowFollower {
   // Indices that come from the data may undo anything, as when rows are sorted by length and back.
   bool may_restore(const RowFinding& earlier, const AxisRule& rule) const {
     if (rule.kind == Kind::kIndexed && operands_[1].place && operands_[1].holds_data)
-      return earlier.verdict >= kMoved && has_symbolic_size(rule);
+      return severity(earlier.verdict) >= severity(kMoved) && has_symbolic_size(rule);
     return earlier.verdict == kMoved && rearranges(rule) && has_symbolic_size(rule) &&
            (rule.kind != Kind::kRegrouped || earlier.is_by_reshape);
   }
@@ -108,7 +108,8 @@ class RowFollower {
       if (both) found.inner = both->inner;
       found.hold_data = found.hold_data || rows.holds_data;
       found.hold_unmoved_data =
-          found.hold_unmoved_data || (rows.holds_data && rows.finding.verdict < kMoved);
+          found.hold_unmoved_data ||
+          (rows.holds_data && severity(rows.finding.verdict) < severity(kMoved));
     }
     return found;
   }

@@ -22,13 +22,28 @@ struct RowPlace {
   bool operator==(const RowPlace&) const = default;
 };
 
-// From best to worst.
+// What is known of whether a batch's rows stay apart.
 enum class RowVerdict : uint8_t {
   kApart,   // Each row's part is what a batch of that row alone would give.
   kUntold,  // That could not be shown, and neither could the opposite.
   kMoved,   // A row's data stands in another's place. A later op could still move it back.
   kMixed,   // A row's data reaches another's.
 };
+
+// Ranks the verdicts: the higher, the worse.
+constexpr int severity(RowVerdict verdict) {
+  switch (verdict) {
+    case RowVerdict::kApart:
+      return 0;
+    case RowVerdict::kUntold:
+      return 1;
+    case RowVerdict::kMoved:
+      return 2;
+    case RowVerdict::kMixed:
+      break;
+  }
+  return 3;
+}
 
 // The worst that has happened on the way to a value.
 struct RowFinding {
@@ -39,7 +54,7 @@ struct RowFinding {
 
   // Keeps the worse of the two, and the earlier of equals.
   void worsen(const RowFinding& other) {
-    if (other.verdict > verdict) *this = other;
+    if (severity(other.verdict) > severity(verdict)) *this = other;
   }
 };
 

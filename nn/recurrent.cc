@@ -55,6 +55,18 @@ struct RecurrentBase::Stack {
   // Held shared while the parameters are read, and alone while they are moved.
   mutable std::shared_mutex mutex = {};
 
+  static Recurrent::Cell cell_of(Kind kind) {
+    switch (kind) {
+      case Kind::kRnn:
+        return Recurrent::Cell::kRnn;
+      case Kind::kGru:
+        return Recurrent::Cell::kGru;
+      case Kind::kLstm:
+        break;
+    }
+    return Recurrent::Cell::kLstm;
+  }
+
   Tensors parameters() const {
     Tensors present;
     for (const Tensor* weight : weights) {
@@ -76,16 +88,14 @@ struct RecurrentBase::Stack {
 
 RecurrentBase::RecurrentBase(Kind kind, int64_t input_size, int64_t hidden_size,
                              const RecurrentOptions& options)
-    : stack_(new Stack{input_size, hidden_size, options,
-                       make_op(static_cast<Recurrent::Cell>(kind), options)}) {
+    : stack_(new Stack{input_size, hidden_size, options, make_op(Stack::cell_of(kind), options)}) {
   add_weights(false);
 }
 
 RecurrentBase::RecurrentBase(Kind kind, int64_t input_size, int64_t hidden_size,
                              const CellOptions& options) {
   const RecurrentOptions layer{.nonlinearity = options.nonlinearity, .bias = options.bias};
-  stack_.reset(new Stack{input_size, hidden_size, layer,
-                         make_op(static_cast<Recurrent::Cell>(kind), layer)});
+  stack_.reset(new Stack{input_size, hidden_size, layer, make_op(Stack::cell_of(kind), layer)});
   add_weights(true);
 }
 

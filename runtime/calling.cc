@@ -1,7 +1,6 @@
 #include "revenant/runtime/calling.h"
 
 #include <algorithm>
-#include <set>
 
 #include "revenant/base/text.h"
 #include "revenant/graph/interface.h"
@@ -31,7 +30,27 @@ void check_weights_present(const Graph& graph) {
   }
 }
 
-// The trace took each input to be contiguous and on its own, which matters once one is written to.
+// One reason that a backend cannot run a graph, and the nodes that it applies to.
+struct Lack {
+  std::string cause;
+  const graph::Node* example;
+  size_t count = 1;
+};
+
+// Why `kernels` cannot run `node`, or "" if they can.
+std::string what_is_lacking(const KernelSet& kernels, const Graph& graph, const graph::Node& node) {
+  std::string cause = kernels.lacks(node.op);
+  if (!cause.empty() || !node.op.does_arithmetic()) return cause;
+  for (size_t i = 0; i < node.operands.size(); ++i) {
+    if (node.operands[i] == kAbsent || node.op.signature().is_on_cpu(i)) continue;
+    const DType dtype = graph.value(node.operands[i]).dtype;
+    if (!kernels.computes_on(dtype)) return text("arithmetic on ", dtype);
+  }
+  return "";
+}
+
+// Tracing assumes that each input is contiguous and overlaps nothing. For an input that the program
+// writes to, the results depend on that.
 void check_writable(const Graph& graph, const Tensors& inputs, size_t index) {
   const auto refuse_input = [&](const std::string& reason) {
     fail(ErrorKind::kGuard, "input ", quote(graph.inputs[index].name),
@@ -47,7 +66,7 @@ void check_writable(const Graph& graph, const Tensors& inputs, size_t index) {
   }
 }
 
-// The sizes that the inputs were free to have, then 1.
+// Guesses for a state's size that the graph leaves open: each dynamic size of the inputs, then 1.
 Shape open_size_candidates(const Graph& graph, std::span<const Tensor> inputs) {
   Shape candidates;
   const auto add = [&](const Dim& size) {
@@ -69,14 +88,25 @@ Shape open_size_candidates(const Graph& graph, std::span<const Tensor> inputs) {
 void check_runnable(const Graph& graph) {
   check_weights_present(graph);
   const KernelSet& kernels = kernels_for(graph.device);
-  std::set<std::string> lacking;
+  std::vector<Lack> lacks;
   graph::for_each_node(graph.nodes, [&](const graph::Node& node) {
-    if (node.blocks.empty()) lacking.insert(kernels.lacks(node.op));
+    if (!node.blocks.empty()) return;
+    std::string cause = what_is_lacking(kernels, graph, node);
+    if (cause.empty()) return;
+    const auto known = std::ranges::find(lacks, cause, &Lack::cause);
+    if (known != lacks.end()) {
+      ++known->count;
+    } else {
+      lacks.push_back({std::move(cause), &node});
+    }
   });
-  lacking.erase("");
-  if (lacking.empty()) return;
+  if (lacks.empty()) return;
   std::string message = text(graph.device, " cannot run this program:");
-  for (const std::string& reason : lacking) message += "\n  " + reason;
+  for (const Lack& lack : lacks) {
+    message +=
+        text("\n  ", lack.cause, ": ", lack.count, lack.count == 1 ? " node, " : " nodes, such as ",
+             graph::name_of(*lack.example));
+  }
   fail(ErrorKind::kUnsupported, message);
 }
 

@@ -8,7 +8,8 @@
 
 namespace revenant::runtime {
 
-// Throws if weights are missing, or the graph's device is not there or lacks one of its ops.
+// Throws if weights are missing or the graph's device is not there. Also throws, with one list, for
+// the ops that the device lacks and the dtypes that it does not compute on.
 void check_runnable(const graph::Graph& graph);
 
 // The inputs as the graph takes them, after checking their count and devices.

@@ -179,7 +179,7 @@ PoolPlan plan_pool(plan::Planner& planner, const std::vector<InputSpec>& inputs)
   }
   const graph::BatchProof proof = graph::prove_rows_apart(graph, signature, *batch);
   // A state of 2 * batch rows may hold its streams in another order than the proof took.
-  if (proof.verdict > RowVerdict::kUntold && !is_state_layout_a_guess) {
+  if (severity(proof.verdict) > severity(RowVerdict::kUntold) && !is_state_layout_a_guess) {
     refuse("StreamPool: this model mixes the rows of a batch, so one stream would reach another: ",
            proof.reason, kAdvice);
   }

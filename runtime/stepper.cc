@@ -343,15 +343,23 @@ Status Stepper::run(std::span<const InputBuffer> inputs, std::span<const OutputB
 }  // namespace runtime
 
 std::string_view to_string(Status status) {
-  constexpr std::array<std::string_view, 7> kMeanings = {
-      "ok",
-      "prepare() has not been called",
-      "the number, dtype or capacity of the buffers is wrong, or two outputs overlap",
-      "the inputs' sizes were not prepared for",
-      "an input has a value that cannot be used",
-      "a stream is not open, or is listed twice",
-      "the device failed, or memory or a budget ran out"};
-  return kMeanings[static_cast<size_t>(status)];
+  switch (status) {
+    case Status::kOk:
+      return "ok";
+    case Status::kNotPrepared:
+      return "prepare() has not been called";
+    case Status::kBadBuffers:
+      return "the number, dtype or capacity of the buffers is wrong, or two outputs overlap";
+    case Status::kBadSize:
+      return "the inputs' sizes were not prepared for";
+    case Status::kBadValue:
+      return "an input has a value that cannot be used";
+    case Status::kBadStream:
+      return "a stream is not open, or is listed twice";
+    case Status::kFailed:
+      break;
+  }
+  return "the device failed, or memory or a budget ran out";
 }
 
 }  // namespace revenant

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
+#include <limits>
 #include <unordered_map>
 #include <utility>
 
@@ -33,7 +34,9 @@ StreamId new_stream_id() {
 
 // NaN and infinity are the floats whose exponent has every bit set.
 template <typename Bits>
-bool has_full_exponent(const std::byte* data, size_t count, Bits exponent) {
+bool has_full_exponent(const std::byte* data, size_t count, int exponent_bits) {
+  const int fraction_bits = std::numeric_limits<Bits>::digits - 1 - exponent_bits;
+  const auto exponent = static_cast<Bits>(((uint64_t{1} << exponent_bits) - 1) << fraction_bits);
   for (size_t i = 0; i < count; ++i) {
     Bits bits = 0;
     std::memcpy(&bits, data + i * sizeof(Bits), sizeof(Bits));
@@ -43,10 +46,11 @@ bool has_full_exponent(const std::byte* data, size_t count, Bits exponent) {
 }
 
 bool all_finite(const std::byte* data, size_t count, DType dtype) {
-  if (dtype == kFloat64) return !has_full_exponent<uint64_t>(data, count, 0x7FF0'0000'0000'0000);
-  if (dtype == kFloat32) return !has_full_exponent<uint32_t>(data, count, 0x7F80'0000);
-  if (dtype == kBFloat16) return !has_full_exponent<uint16_t>(data, count, 0x7F80);
-  return dtype != kFloat16 || !has_full_exponent<uint16_t>(data, count, 0x7C00);
+  if (!is_floating_point(dtype)) return true;
+  const internal::DTypeInfo& info = internal::info_of(dtype);
+  if (info.size == 8) return !has_full_exponent<uint64_t>(data, count, info.exponent_bits);
+  if (info.size == 4) return !has_full_exponent<uint32_t>(data, count, info.exponent_bits);
+  return !has_full_exponent<uint16_t>(data, count, info.exponent_bits);
 }
 
 }  // namespace

@@ -20,6 +20,7 @@ _OPS = [
     "device.*",
     "dim.*",
     "dtype*",
+    "enum_names.*",
     "error.*",
     "kernel.*",
     "meta.*",
@@ -65,6 +66,17 @@ revenant_library(
         ":ops",
         "//base:thread_pool",
     ],
+)
+
+# The enums that CUDA's kernels share with the ops. nvcc compiles these, so they include no other
+# header of ours.
+filegroup(
+    name = "device_headers",
+    srcs = [
+        "dtype.h",
+        "ops/kinds.h",
+    ],
+    visibility = ["//cuda/kernels:__pkg__"],
 )
 
 filegroup(

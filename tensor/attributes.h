@@ -9,11 +9,12 @@
 #include <variant>
 #include <vector>
 
+#include "revenant/tensor/enum_names.h"
 #include "revenant/tensor/meta.h"
 
 namespace revenant {
 
-// Dtypes and enums go by name.
+// A dtype or another enum is held as its name.
 using AttributeValue = std::variant<bool, int64_t, double, std::string, Ints, std::vector<double>,
                                     std::vector<std::string>, Shape>;
 
@@ -23,8 +24,10 @@ struct Attribute {
 };
 using Attributes = std::vector<Attribute>;
 
+EnumNames enum_names(DType);
+
 // Receives each field of an op, and may read or replace it. An enum needs an overload of
-// enum_names(), giving its names in order.
+// enum_names().
 class FieldVisitor {
  public:
   virtual ~FieldVisitor() = default;
@@ -32,7 +35,7 @@ class FieldVisitor {
   template <typename T>
   void operator()(std::string_view name, T& field) {
     if constexpr (std::is_enum_v<T>) {
-      field = static_cast<T>(visit_enum(name, static_cast<size_t>(field), enum_names(field)));
+      field = visit_enum(name, field, enum_names(field)).template as<T>();
     } else {
       AttributeValue value(std::in_place_type<T>, field);
       visit(name, value);
@@ -45,11 +48,11 @@ class FieldVisitor {
   void operator()(std::string_view name, std::vector<Enum>& field) {
     std::vector<std::string> words;
     words.reserve(field.size());
-    for (const Enum item : field) words.emplace_back(enum_names(item)[static_cast<size_t>(item)]);
+    for (const Enum item : field) words.emplace_back(name_of(item));
     (*this)(name, words);
     field.clear();
     for (const std::string& word : words) {
-      field.push_back(static_cast<Enum>(index_of(name, word, enum_names(Enum{}))));
+      field.push_back(parse_enum(name, word, enum_names(Enum{})).template as<Enum>());
     }
   }
 
@@ -58,19 +61,10 @@ class FieldVisitor {
   virtual void visit(std::string_view name, AttributeValue& value) = 0;
 
  private:
-  size_t visit_enum(std::string_view name, size_t index, std::span<const std::string_view> names);
-  static size_t index_of(std::string_view name, std::string_view word,
-                         std::span<const std::string_view> names);
+  EnumValue visit_enum(std::string_view name, EnumValue value, EnumNames names);
+  // Throws unless `word`, which was given for the field `name`, is one of `names`.
+  static EnumValue parse_enum(std::string_view name, std::string_view word, EnumNames names);
 };
-
-using EnumNames = std::span<const std::string_view>;
-EnumNames enum_names(DType);
-
-// The name of an enum's value.
-template <typename Enum>
-std::string_view name_of(Enum value) {
-  return enum_names(value)[static_cast<size_t>(value)];
-}
 
 std::string to_string(const AttributeValue& value);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -25,16 +26,60 @@ enum class DType : uint8_t {
 };
 using enum DType;
 
-// Bytes per element.
-constexpr size_t element_size(DType dtype) {
-  if (dtype == kFloat64 || dtype == kInt64) return 8;
-  if (dtype == kFloat32 || dtype == kInt32) return 4;
-  return dtype == kFloat16 || dtype == kBFloat16 || dtype == kInt16 ? 2 : 1;
+namespace internal {
+
+enum class DTypeCategory : uint8_t { kBoolean, kInteger, kFloating };
+
+// What a dtype is, and what can be done with it.
+struct DTypeInfo {
+  DType dtype;
+  std::string_view name;
+  uint8_t size;  // In bytes.
+  DTypeCategory category;
+  bool is_signed;
+  uint8_t exponent_bits;  // They follow the sign bit. Zero unless it is floating.
+  // Whether ops that compute accept it. Each backend also says which dtypes it has kernels for.
+  bool has_arithmetic;
+  bool is_index;  // Whether it can hold indices, sizes and lengths.
+};
+
+// clang-format off
+inline constexpr std::array<DTypeInfo, 10> kDTypes = {{
+    // dtype    name        size  category                  signed  exponent  arithmetic  index
+    {kFloat32,  "float32",  4,    DTypeCategory::kFloating, true,   8,        true,       false},
+    {kFloat64,  "float64",  8,    DTypeCategory::kFloating, true,   11,       true,       false},
+    {kInt64,    "int64",    8,    DTypeCategory::kInteger,  true,   0,        true,       true},
+    {kInt32,    "int32",    4,    DTypeCategory::kInteger,  true,   0,        true,       true},
+    {kBool,     "bool",     1,    DTypeCategory::kBoolean,  false,  0,        true,       false},
+    {kFloat16,  "float16",  2,    DTypeCategory::kFloating, true,   5,        false,      false},
+    {kBFloat16, "bfloat16", 2,    DTypeCategory::kFloating, true,   8,        false,      false},
+    {kInt16,    "int16",    2,    DTypeCategory::kInteger,  true,   0,        false,      false},
+    {kInt8,     "int8",     1,    DTypeCategory::kInteger,  true,   0,        false,      false},
+    {kUInt8,    "uint8",    1,    DTypeCategory::kInteger,  false,  0,        true,       false},
+}};
+// clang-format on
+
+// The row of kDTypes that each dtype has. It spares every lookup a search, whatever the rows'
+// order.
+inline constexpr auto kDTypeRows = [] {
+  std::array<uint8_t, kDTypes.size()> rows{};
+  for (size_t row = 0; row < kDTypes.size(); ++row)
+    rows[static_cast<size_t>(kDTypes[row].dtype)] = static_cast<uint8_t>(row);
+  return rows;
+}();
+
+constexpr const DTypeInfo& info_of(DType dtype) {
+  return kDTypes[kDTypeRows[static_cast<size_t>(dtype)]];
 }
+
+}  // namespace internal
+
+// Bytes per element.
+constexpr size_t element_size(DType dtype) { return internal::info_of(dtype).size; }
 
 // Whether the elements are floating-point numbers.
 constexpr bool is_floating_point(DType dtype) {
-  return dtype == kFloat32 || dtype == kFloat64 || dtype == kFloat16 || dtype == kBFloat16;
+  return internal::info_of(dtype).category == internal::DTypeCategory::kFloating;
 }
 
 // The dtype whose elements are the C++ type T.

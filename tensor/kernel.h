@@ -136,7 +136,8 @@ struct FlatLayout {
   static FlatLayout dense(std::span<const TensorMeta> parameters);
 };
 
-// A backend's kernels. ops::Cast must take any strides on both sides: it makes every move.
+// A backend's kernels. Its ops::Cast must take any strides on both sides, because every strided
+// copy runs as a cast.
 class KernelSet {
  public:
   virtual ~KernelSet() = default;
@@ -144,6 +145,9 @@ class KernelSet {
   // May allocate and pack. Throws kUnsupported for what the backend lacks.
   virtual std::unique_ptr<Kernel> prepare(const Op& op, const KernelRequest& request) const = 0;
   virtual StrideSupport stride_support(const Op& op) const = 0;
+  // Whether it has kernels for ops that do arithmetic on `dtype`. Every backend must store, move,
+  // pick and cast all dtypes.
+  virtual bool computes_on(DType dtype) const = 0;
   // Why the backend cannot run `op`, or "" if it can. Asked when a program is loaded.
   virtual std::string lacks(const Op& /*op*/) const { return ""; }
   // Whether ops::Fused runs here, and float32 MatMul, Linear and Conv take a FusedActivation.

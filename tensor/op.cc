@@ -48,7 +48,7 @@ const TensorMeta& Operands::operator[](size_t index) const {
 
 const Shape& Operands::values(size_t index) const {
   const TensorMeta& meta = (*this)[index];
-  if ((meta.dtype != kInt64 && meta.dtype != kInt32) ||
+  if (!internal::info_of(meta.dtype).is_index ||
       (!meta.values && !meta.is_symbolic() && meta.numel() > kMaxKnownValues * kMaxKnownValues)) {
     refuse("operand ", index, " must be a short list of int64 or int32, but is ", meta);
   }
@@ -106,6 +106,11 @@ Moves Op::moves(Operands operands, const TensorMeta& result) const {
   if (type_->moves != nullptr) return type_->moves(op_.get(), operands, result);
   // A reshape that no view can serve copies the elements in order.
   return {{0, operands[0], TensorMeta::dense(result.dtype, operands[0].sizes)}};
+}
+
+bool Op::does_arithmetic() const {
+  if (only_moves() || signature().is_meta_only) return false;
+  return type_->does_arithmetic == nullptr || type_->does_arithmetic(op_.get());
 }
 
 ValueIds Op::decompose(Composer& composer, ValueIds operands) const {

@@ -8,6 +8,7 @@
 //   axes(...)             how each axis passes through it; without this, nothing is known
 //   moves(...)            if it only copies elements; it then needs no kernel on any backend
 //   decompose(...)        if it is other ops in a row; it then needs no kernel and no ONNX form
+//   does_arithmetic()     if its kernel may only pick or convert elements, and so take any dtype
 //   flops(...)            if it costs more than one operation for each element of its result
 //   label()               if it should print under another name
 #pragma once
@@ -96,6 +97,7 @@ struct OpType {
   Moves (*moves)(const void* op, Operands operands, const TensorMeta& result) = nullptr;
   ValueIds (*decompose)(const void* op, Composer& composer, const ValueIds& operands) = nullptr;
   double (*flops)(const void* op, Operands operands, const Metas& results) = nullptr;
+  bool (*does_arithmetic)(const void* op) = nullptr;
   std::string_view (*label)(const void* op) = nullptr;
 };
 
@@ -137,6 +139,11 @@ consteval OpType describe_op() {
   if constexpr (requires { &T::flops; }) {
     type.flops = [](const void* op, Operands in, const Metas& out) {
       return static_cast<const T*>(op)->flops(in, out);
+    };
+  }
+  if constexpr (requires { &T::does_arithmetic; }) {
+    type.does_arithmetic = [](const void* op) {
+      return static_cast<const T*>(op)->does_arithmetic();
     };
   }
   if constexpr (requires { &T::label; }) {
@@ -186,6 +193,9 @@ class Op {
   // Whether a result that is not a view is made by moves() instead of a kernel.
   bool only_moves() const { return type_->moves != nullptr || signature().is_view; }
   Moves moves(Operands operands, const TensorMeta& result) const;
+  // Whether it computes with its operands' elements, so that a backend must compute on their
+  // dtypes.
+  bool does_arithmetic() const;
   bool has_decomposition() const { return type_->decompose != nullptr; }
   // Spells the op in other ops, and gives its results.
   ValueIds decompose(Composer& composer, ValueIds operands) const;

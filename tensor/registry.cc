@@ -1,6 +1,5 @@
 #include "revenant/tensor/registry.h"
 
-#include <array>
 #include <mutex>
 
 #include "revenant/base/text.h"
@@ -23,13 +22,13 @@ class Registry {
 
   std::shared_ptr<Backend> find(DeviceType type) {
     const std::scoped_lock lock(mutex_);
-    return backends_[static_cast<size_t>(type)];
+    return slot_of(type);
   }
 
   void set(DeviceType type, std::shared_ptr<Backend> backend) {
     const std::scoped_lock lock(mutex_);
-    auto& slot = backends_[static_cast<size_t>(type)];
-    // Callers of kernels_for may still be using the kernels of the one that goes.
+    auto& slot = slot_of(type);
+    // The replaced backend is kept alive, since callers of kernels_for may still use its kernels.
     if (slot && own_kernels(*slot) != nullptr) retired_.push_back(slot);
     slot = std::move(backend);
   }
@@ -37,9 +36,26 @@ class Registry {
   const KernelSet& cpu_kernels() const { return builtin_->kernels(); }
 
  private:
+  std::shared_ptr<Backend>& slot_of(DeviceType type) {
+    switch (type) {
+      case DeviceType::kCpu:
+        return cpu_;
+      case DeviceType::kCuda:
+        return cuda_;
+      case DeviceType::kCustom:
+        return custom_;
+      case DeviceType::kMeta:
+        break;
+    }
+    return meta_;
+  }
+
   std::mutex mutex_;
   std::shared_ptr<ComputingBackend> builtin_ = cpu::make_backend();
-  std::array<std::shared_ptr<Backend>, 4> backends_ = {builtin_};
+  std::shared_ptr<Backend> cpu_ = builtin_;
+  std::shared_ptr<Backend> cuda_;
+  std::shared_ptr<Backend> custom_;
+  std::shared_ptr<Backend> meta_;  // Stays null: register_backend refuses it.
   std::vector<std::shared_ptr<Backend>> retired_;
 };
 

@@ -131,11 +131,25 @@ void finish(const GateBlock<T>& block) {
 template <typename T>
 PhaseKernels<T> plain_gates(Phase phase) {
   using enum Phase;
-  constexpr std::array kFinishers = {finish<T, kTanhRnn>,      finish<T, kReluRnn>,
-                                     finish<T, kGru>,          finish<T, kGruReset>,
-                                     finish<T, kGruCandidate>, finish<T, kLstm>,
-                                     finish<T, kPeepholeLstm>, finish<T, kProjection>};
-  return {.finish = kFinishers[static_cast<size_t>(phase)]};
+  switch (phase) {
+    case kTanhRnn:
+      return {.finish = finish<T, kTanhRnn>};
+    case kReluRnn:
+      return {.finish = finish<T, kReluRnn>};
+    case kGru:
+      return {.finish = finish<T, kGru>};
+    case kGruReset:
+      return {.finish = finish<T, kGruReset>};
+    case kGruCandidate:
+      return {.finish = finish<T, kGruCandidate>};
+    case kLstm:
+      return {.finish = finish<T, kLstm>};
+    case kPeepholeLstm:
+      return {.finish = finish<T, kPeepholeLstm>};
+    case kProjection:
+      break;
+  }
+  return {.finish = finish<T, kProjection>};
 }
 
 template PhaseKernels<float> plain_gates(Phase phase);

@@ -12,7 +12,10 @@ revenant_library(
     name = "kernels",
     hdrs = glob(["*.h"]),
     target_compatible_with = NEEDS_CUDA,
-    deps = ["@revenant_cuda//:headers"],
+    deps = [
+        "//tensor:ops",
+        "@revenant_cuda//:headers",
+    ],
 )
 
 # The compiled kernels as an array of bytes, so that no part of CUDA is linked.
@@ -28,6 +31,7 @@ genrule(
     name = "compile",
     srcs = glob(["*.h"]) + [
         "kernels.cu",
+        "//tensor:device_headers",
         "@revenant_cuda//:version.txt",
     ],
     outs = ["image.c"],

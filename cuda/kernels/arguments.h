@@ -1,7 +1,10 @@
-// What each kernel is launched with. Plain structs, free of the core's headers.
+// What each kernel is launched with. Plain structs, which both nvcc and the host compile.
 #pragma once
 
 #include <cstdint>
+
+#include "revenant/tensor/dtype.h"
+#include "revenant/tensor/ops/kinds.h"
 
 // Calls X with each kernel's struct and how many threads work on one item.
 #define REVENANT_CUDA_KERNELS(X) \
@@ -32,24 +35,14 @@ inline constexpr int kWarp = 32;
 // One more than a tensor has, for ops that walk over an axis of their own.
 inline constexpr int kMaxAxes = 17;
 
-// Each enum here has the values of the core's enum that it is named after.
-enum class DType : uint8_t {
-  kFloat32,
-  kFloat64,
-  kInt64,
-  kInt32,
-  kBool,
-  kFloat16,
-  kBFloat16,
-  kInt16,
-  kInt8,
-  kUInt8
-};
-
-// Elements in device memory. An absent operand has no data.
+// Elements in device memory. An absent operand has no data. Device code cannot read the table of
+// dtypes, so the array brings what kernels need from it.
 struct Array {
   void* data = nullptr;
   DType dtype = DType::kFloat32;
+  uint8_t element_size = 0;
+  bool is_floating = false;
+  bool is_signed = false;
 };
 
 // A row-major walk over some axes, outermost first, through N arrays at once.
@@ -70,7 +63,7 @@ struct Lines {
 
 // The first bad value that a kernel met.
 struct Fault {
-  enum Kind : int { kNone, kIndex, kZeroDivisor };
+  enum Kind : int { kNone = 0, kIndex, kZeroDivisor };  // Zeroed memory holds no fault.
   int kind;
   int axis;
   int64_t index;
@@ -84,33 +77,7 @@ struct Cast {
 };
 
 struct Unary {
-  enum class Kind : uint8_t {
-    kNot,
-    kAbs,
-    kNeg,
-    kSign,
-    kRelu,
-    kFloor,
-    kCeil,
-    kRound,
-    kExp,
-    kLog,
-    kSqrt,
-    kReciprocal,
-    kSin,
-    kCos,
-    kErf,
-    kSigmoid,
-    kTanh,
-    kSoftplus,
-    kGelu,
-    kGeluTanh,
-    kSilu,
-    kHardSwish,
-    kHardSigmoid,
-    kLeakyRelu,
-    kElu
-  };
+  using Kind = ops::UnaryKind;
   Walk<2> walk;
   Array out, x;
   Kind kind;
@@ -118,28 +85,11 @@ struct Unary {
 };
 
 struct Binary {
-  enum class Kind : uint8_t {
-    kAdd,
-    kMul,
-    kMaximum,
-    kMinimum,
-    kSub,
-    kDiv,
-    kRemainder,
-    kFmod,
-    kPow,
-    kPrelu,
-    kAnd,
-    kOr,
-    kEqual,
-    kLess,
-    kLessEqual,
-    kGreater,
-    kGreaterEqual
-  };
+  using Kind = ops::BinaryKind;
   Walk<3> walk;
   Array out, a, b;
   Kind kind;
+  bool is_comparison;
   Fault* fault;  // Null unless integers are divided.
 };
 
@@ -161,13 +111,13 @@ struct BatchNorm {
 
 // One item per result.
 struct Reduce {
-  enum class Kind : uint8_t { kSum, kMean, kProd, kMax, kMin, kL2 };
+  using Kind = ops::ReduceKind;
   Walk<1> kept, reduced;
   Array out, x;
   Kind kind;
 };
 
-// One item per line, as in the next three.
+// One item per line, as for Softmax, LayerNorm and CumSum.
 struct ArgReduce {
   Lines lines;
   Array out, x;
@@ -236,9 +186,10 @@ struct Gather {
   Array out, x;
 };
 
-// One item for each set of updates that could meet. It applies them in order, so results repeat.
+// One item for each set of updates that could land on one element. It applies them in order, so
+// every run gives the same result.
 struct Scatter {
-  enum class Reduction : uint8_t { kReplace, kAdd, kMul, kMax, kMin };
+  using Reduction = ops::ScatterReduction;
   Walk<3> apart, in_order;  // Through out, the indices and the updates.
   Lookup lookup;
   Array out, updates;
@@ -269,19 +220,7 @@ struct KeepIdleState {
 struct Gates {
   // A GRU that resets before its product takes two launches; the first gives the reset state.
   enum class Stage : uint8_t { kRnn, kGru, kLstm, kGruReset, kGruAfterReset };
-  enum class Activation : uint8_t {
-    kSigmoid,
-    kTanh,
-    kRelu,
-    kAffine,
-    kLeakyRelu,
-    kThresholdedRelu,
-    kScaledTanh,
-    kHardSigmoid,
-    kElu,
-    kSoftsign,
-    kSoftplus
-  };
+  using Activation = ops::RecurrentActivation;
   struct Function {
     Activation kind;
     double alpha, beta;

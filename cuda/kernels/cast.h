@@ -17,7 +17,7 @@ REVENANT_DEVICE void store_converted(const Array& out, int64_t index, T value) {
     return write(out.data, index, __double2half(static_cast<double>(value)));
   if constexpr (kIsFloat<T>) {
     if (out.dtype == DType::kBFloat16) return write(out.data, index, __double2bfloat16(value));
-    store(out, index, saturate(value, out.dtype));
+    store(out, index, saturate(value, out));
   } else {
     if (out.dtype == DType::kBFloat16) return write(out.data, index, __ll2bfloat16_rn(value));
     store(out, index, value);

@@ -63,16 +63,10 @@ REVENANT_DEVICE T load_or(const Array& array, int64_t index, T absent) {
   return array.data != nullptr ? load<T>(array, index) : absent;
 }
 
-REVENANT_DEVICE int size_of(DType dtype) {
-  if (dtype == DType::kFloat64 || dtype == DType::kInt64) return 8;
-  if (dtype == DType::kFloat32 || dtype == DType::kInt32) return 4;
-  return dtype == DType::kFloat16 || dtype == DType::kBFloat16 || dtype == DType::kInt16 ? 2 : 1;
-}
-
-// Calls visit with an unsigned integer as wide as the dtype.
+// Calls visit with an unsigned integer as wide as the array's elements.
 template <typename Visit>
-REVENANT_DEVICE void with_width(DType dtype, const Visit& visit) {
-  switch (size_of(dtype)) {
+REVENANT_DEVICE void with_width(const Array& array, const Visit& visit) {
+  switch (array.element_size) {
     case 8:
       return visit(uint64_t{});
     case 4:
@@ -86,7 +80,7 @@ REVENANT_DEVICE void with_width(DType dtype, const Visit& visit) {
 
 // Stores the low bits of `bits`.
 REVENANT_DEVICE void store_bits(const Array& array, int64_t index, uint64_t bits) {
-  with_width(array.dtype, [&]<typename T>(T) { write(array.data, index, static_cast<T>(bits)); });
+  with_width(array, [&]<typename T>(T) { write(array.data, index, static_cast<T>(bits)); });
 }
 
 template <typename T>
@@ -101,7 +95,7 @@ REVENANT_DEVICE void store(const Array& array, int64_t index, T value) {
 
 // Copies an element of any dtype, bit for bit.
 REVENANT_DEVICE void move(const Array& out, int64_t to, const Array& x, int64_t from) {
-  with_width(out.dtype, [&]<typename T>(T) { write(out.data, to, read<T>(x.data, from)); });
+  with_width(out, [&]<typename T>(T) { write(out.data, to, read<T>(x.data, from)); });
 }
 
 // Calls visit with a float or a double.
@@ -111,10 +105,10 @@ REVENANT_DEVICE void with_float(DType dtype, const Visit& visit) {
   visit(double{});
 }
 
-// Calls visit with the type that a dtype is computed in.
+// Calls visit with the type that the array's elements are computed in.
 template <typename Visit>
-REVENANT_DEVICE void with_number(DType dtype, const Visit& visit) {
-  if (dtype == DType::kFloat32 || dtype == DType::kFloat64) return with_float(dtype, visit);
+REVENANT_DEVICE void with_number(const Array& array, const Visit& visit) {
+  if (array.is_floating) return with_float(array.dtype, visit);
   visit(int64_t{});
 }
 
@@ -146,7 +140,7 @@ REVENANT_DEVICE T times(T a, T b) {
   return static_cast<T>(Wrapping<T>(a) * Wrapping<T>(b));
 }
 
-// The order in which NaN is above every number.
+// a > b, where NaN counts as above every number.
 template <typename T>
 REVENANT_DEVICE bool is_above(T a, T b) {
   return a > b || (is_nan(a) && !is_nan(b));
@@ -166,29 +160,30 @@ REVENANT_DEVICE T smaller(T a, T b) {
 
 REVENANT_DEVICE int64_t smaller(int64_t a, int64_t b) { return b < a ? b : a; }
 
-// What no value of the dtype is above.
+// The highest value that the array can hold.
 template <typename T>
-REVENANT_DEVICE T highest(DType dtype) {
+REVENANT_DEVICE T highest(const Array& array) {
   if constexpr (kIsFloat<T>) {
     return static_cast<T>(INFINITY);
   } else {
-    if (dtype == DType::kBool) return 1;
-    return dtype == DType::kUInt8 ? UINT8_MAX : INT64_MAX >> (64 - 8 * size_of(dtype));
+    if (array.dtype == DType::kBool) return 1;
+    const int value_bits = 8 * array.element_size - (array.is_signed ? 1 : 0);
+    return INT64_MAX >> (63 - value_bits);
   }
 }
 
-// What no value of the dtype is below.
+// The lowest value that the array can hold.
 template <typename T>
-REVENANT_DEVICE T lowest(DType dtype) {
-  return dtype == DType::kBool || dtype == DType::kUInt8 ? 0 : -highest<T>(dtype) - 1;
+REVENANT_DEVICE T lowest(const Array& array) {
+  return array.is_signed ? -highest<T>(array) - 1 : 0;
 }
 
-// A float as an integer dtype: truncated and saturated, with NaN as 0.
-REVENANT_DEVICE int64_t saturate(double value, DType dtype) {
-  if (dtype == DType::kBool) return value != 0 ? 1 : 0;
+// A float as an element of the integer array `out`: truncated and saturated, with NaN as 0.
+REVENANT_DEVICE int64_t saturate(double value, const Array& out) {
+  if (out.dtype == DType::kBool) return value != 0 ? 1 : 0;
   if (is_nan(value)) return 0;
-  if (value >= static_cast<double>(highest<int64_t>(dtype))) return highest<int64_t>(dtype);
-  if (value <= static_cast<double>(lowest<int64_t>(dtype))) return lowest<int64_t>(dtype);
+  if (value >= static_cast<double>(highest<int64_t>(out))) return highest<int64_t>(out);
+  if (value <= static_cast<double>(lowest<int64_t>(out))) return lowest<int64_t>(out);
   return static_cast<int64_t>(value);
 }
 

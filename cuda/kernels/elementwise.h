@@ -86,7 +86,7 @@ REVENANT_DEVICE int64_t unary(const Unary& op, int64_t x) {
 
 REVENANT_DEVICE void run(const Unary& op, int64_t item) {
   const Offsets<2> at = locate(op.walk, item);
-  with_number(op.x.dtype,
+  with_number(op.x,
               [&]<typename T>(T) { store(op.out, at.in[0], unary(op, load<T>(op.x, at.in[1]))); });
 }
 
@@ -176,10 +176,10 @@ REVENANT_DEVICE bool compare(Binary::Kind kind, T a, T b) {
 
 REVENANT_DEVICE void run(const Binary& op, int64_t item) {
   const Offsets<3> at = locate(op.walk, item);
-  with_number(op.a.dtype, [&]<typename T>(T) {
+  with_number(op.a, [&]<typename T>(T) {
     const T a = load<T>(op.a, at.in[1]);
     const T b = load<T>(op.b, at.in[2]);
-    if (op.kind < Binary::Kind::kEqual) return store(op.out, at.in[0], arithmetic(op, a, b));
+    if (!op.is_comparison) return store(op.out, at.in[0], arithmetic(op, a, b));
     write(op.out.data, at.in[0], compare(op.kind, a, b));
   });
 }

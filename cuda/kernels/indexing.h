@@ -29,7 +29,7 @@ REVENANT_DEVICE void run(const Gather& op, int64_t item) {
 REVENANT_DEVICE void update(const Scatter& op, int64_t to, int64_t from) {
   using Reduction = Scatter::Reduction;
   if (op.reduction == Reduction::kReplace) return move(op.out, to, op.updates, from);
-  with_number(op.out.dtype, [&]<typename T>(T) {
+  with_number(op.out, [&]<typename T>(T) {
     const T a = load<T>(op.out, to);
     const T b = load<T>(op.updates, from);
     T result = op.reduction == Reduction::kAdd ? plus(a, b) : times(a, b);

@@ -50,7 +50,7 @@ REVENANT_DEVICE T reduce(const Reduce& op, int64_t first) {
       const auto value = static_cast<double>(term(i));
       return value * value;
     }));
-    return kIsFloat<T> ? static_cast<T>(norm) : static_cast<T>(saturate(norm, op.x.dtype));
+    return kIsFloat<T> ? static_cast<T>(norm) : static_cast<T>(saturate(norm, op.x));
   }
   if constexpr (kIsFloat<T>) {
     if (op.kind == Kind::kMean) {
@@ -59,8 +59,8 @@ REVENANT_DEVICE T reduce(const Reduce& op, int64_t first) {
     }
   }
   Sum start = op.kind == Kind::kProd ? 1 : 0;
-  if (op.kind == Kind::kMax) start = lowest<Sum>(op.x.dtype);
-  if (op.kind == Kind::kMin) start = highest<Sum>(op.x.dtype);
+  if (op.kind == Kind::kMax) start = lowest<Sum>(op.x);
+  if (op.kind == Kind::kMin) start = highest<Sum>(op.x);
   const Sum total = warp_fold(count, start, term, [&](Sum a, Sum b) {
     if (op.kind == Kind::kMax) return larger(a, b);
     if (op.kind == Kind::kMin) return smaller(a, b);
@@ -72,12 +72,12 @@ REVENANT_DEVICE T reduce(const Reduce& op, int64_t first) {
 
 REVENANT_DEVICE void run(const Reduce& op, int64_t item) {
   const int64_t first = locate(op.kept, item).in[0];
-  with_number(op.x.dtype, [&]<typename T>(T) { warp_store(op.out, item, reduce<T>(op, first)); });
+  with_number(op.x, [&]<typename T>(T) { warp_store(op.out, item, reduce<T>(op, first)); });
 }
 
 REVENANT_DEVICE void run(const ArgReduce& op, int64_t line) {
   const int64_t first = locate(op.lines, line, 0);
-  with_number(op.x.dtype, [&]<typename T>(T) {
+  with_number(op.x, [&]<typename T>(T) {
     const auto beats = [&](T a, T b) {
       return !is_nan(b) && (is_nan(a) || (op.largest ? a > b : a < b));
     };
@@ -97,8 +97,7 @@ REVENANT_DEVICE void run(const Softmax& op, int64_t line) {
   const int64_t length = op.lines.length;
   with_float(op.x.dtype, [&]<typename T>(T) {
     const auto x = [&](int64_t i) { return load<T>(op.x, first + i * op.lines.inner); };
-    const T top =
-        warp_fold(length, lowest<T>(op.x.dtype), x, [](T a, T b) { return larger(a, b); });
+    const T top = warp_fold(length, lowest<T>(op.x), x, [](T a, T b) { return larger(a, b); });
     const auto sum =
         static_cast<T>(warp_sum<double>(length, [&](int64_t i) { return std::exp(x(i) - top); }));
     const T log_sum = std::log(sum);
@@ -134,7 +133,7 @@ REVENANT_DEVICE void run(const LayerNorm& op, int64_t line) {
 
 REVENANT_DEVICE void run(const CumSum& op, int64_t line) {
   const int64_t first = locate(op.lines, line, 0);
-  with_number(op.x.dtype, [&]<typename T>(T) {
+  with_number(op.x, [&]<typename T>(T) {
     Wide<T> sum = 0;
     for (int64_t i = 0; i < op.lines.length; ++i) {
       const int64_t at = first + (op.reverse ? op.lines.length - 1 - i : i) * op.lines.inner;
@@ -150,7 +149,7 @@ REVENANT_DEVICE void run(const TopK& op, int64_t item) {
   const int64_t line = item / op.lines.length;
   const int64_t place = item % op.lines.length;
   const int64_t first = locate(op.lines, line, 0);
-  with_number(op.x.dtype, [&]<typename T>(T) {
+  with_number(op.x, [&]<typename T>(T) {
     const auto beats = [&](T a, T b) { return op.largest ? is_above(a, b) : is_above(b, a); };
     const T value = load<T>(op.x, first + place * op.lines.inner);
     int64_t rank = 0;
@@ -216,8 +215,8 @@ REVENANT_DEVICE void run(const Pool& op, int64_t item) {
       store(op.out, item, static_cast<T>(sum / static_cast<double>(counted)));
     });
   }
-  with_number(op.x.dtype, [&]<typename T>(T) {
-    T best = lowest<T>(op.x.dtype);
+  with_number(op.x, [&]<typename T>(T) {
+    T best = lowest<T>(op.x);
     int64_t index = -1;
     for_each_tap(op.axes, taps, [&](int64_t offset, int64_t column_major) {
       const T value = load<T>(op.x, first + offset);

@@ -14,15 +14,26 @@ Gates::Function function_of(const Recurrent& op, int64_t pass, int64_t index) {
     return {is_gate ? Gates::Activation::kSigmoid : Gates::Activation::kTanh, 0, 0};
   }
   const int64_t at = pass % op.directions() * op.activations_per_direction() + index;
-  return {
-      mirror<Recurrent::Activation::kSoftplus, Gates::Activation::kSoftplus>(op.activations[at]),
-      op.alphas.empty() ? 0 : op.alphas[at], op.betas.empty() ? 0 : op.betas[at]};
+  return {op.activations[at], op.alphas.empty() ? 0 : op.alphas[at],
+          op.betas.empty() ? 0 : op.betas[at]};
+}
+
+Gates::Stage stage_of(Recurrent::Cell cell) {
+  switch (cell) {
+    case Recurrent::Cell::kRnn:
+      return Gates::Stage::kRnn;
+    case Recurrent::Cell::kGru:
+      return Gates::Stage::kGru;
+    case Recurrent::Cell::kLstm:
+      break;
+  }
+  return Gates::Stage::kLstm;
 }
 
 // The arguments that the op's options decide.
 Gates gates_of(const Recurrent& op, int64_t pass, int64_t hidden, Views weights) {
   Gates gates{};
-  gates.stage = mirror<Recurrent::Cell::kLstm, Gates::Stage::kLstm>(op.cell);
+  gates.stage = stage_of(op.cell);
   gates.hidden = hidden;
   gates.rows = op.gates() * hidden;
   for (int64_t gate = 0; gate < op.gates(); ++gate)

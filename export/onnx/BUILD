@@ -23,7 +23,7 @@ revenant_library(
     name = "model",
     srcs = ["format/model.cc"],
     hdrs = [
-        "format/activations.h",
+        "format/enums.h",
         "format/model.h",
     ],
     deps = ["//tensor"],

@@ -23,10 +23,16 @@ inline constexpr const char* kVersionKey = "revenant.format";
 inline constexpr const char* kGraphKey = "revenant.graph";
 inline constexpr const char* kChecksumKey = "revenant.graph_crc32c";
 
-// In the order of their enums.
-inline constexpr std::array<std::string_view, 3> kWeightKinds = {"parameter", "constant",
-                                                                 "default_input"};
-inline constexpr std::array<std::string_view, 3> kRelations = {"==", "!=", ">="};
+inline constexpr auto kWeightKinds = std::to_array<EnumName>({
+    {graph::Weight::Kind::kParameter, "parameter"},
+    {graph::Weight::Kind::kConstant, "constant"},
+    {graph::Weight::Kind::kDefaultInput, "default_input"},
+});
+inline constexpr auto kRelations = std::to_array<EnumName>({
+    {symbolic::Relation::kEqual, "=="},
+    {symbolic::Relation::kNotEqual, "!="},
+    {symbolic::Relation::kAtLeast, ">="},
+});
 
 // The safetensors entry that holds a storage.
 inline std::string entry_name(size_t storage) { return "storage." + std::to_string(storage); }

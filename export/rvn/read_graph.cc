@@ -10,12 +10,19 @@
 namespace revenant::rvn {
 namespace {
 
-template <typename Enum>
-Enum enum_from(const Json& json, std::span<const std::string_view> names) {
-  const auto found = std::ranges::find(names, json.string());
-  if (found == names.end())
-    bad_format("expected one of ", names, ", but found ", quote(json.string()));
-  return static_cast<Enum>(found - names.begin());
+EnumValue enum_from(const Json& json, EnumNames names) {
+  if (const std::optional<EnumValue> value = value_named(names, json.string())) return *value;
+  bad_format("expected one of ", names, ", but found ", quote(json.string()));
+}
+
+// JSON has no numbers for infinity and NaN, so they are written as strings.
+double real_from(const Json& json) {
+  if (!json.is<std::string>()) return json.number();
+  const std::string& word = json.string();
+  if (word == "inf") return std::numeric_limits<double>::infinity();
+  if (word == "-inf") return -std::numeric_limits<double>::infinity();
+  if (word == "nan") return std::numeric_limits<double>::quiet_NaN();
+  bad_format("expected one of [inf, -inf, nan], but found ", quote(word));
 }
 
 ValueId id_from(const Json& json) {
@@ -82,13 +89,7 @@ class AttributeReader : public FieldVisitor {
   static void read(const Json& json, bool& field) { field = json.boolean(); }
   static void read(const Json& json, int64_t& field) { field = json.integer(); }
   static void read(const Json& json, std::string& field) { field = json.string(); }
-  static void read(const Json& json, double& field) {
-    static constexpr std::array<std::string_view, 3> kNames = {"inf", "-inf", "nan"};
-    constexpr double kInfinity = std::numeric_limits<double>::infinity();
-    static constexpr std::array kValues = {kInfinity, -kInfinity,
-                                           std::numeric_limits<double>::quiet_NaN()};
-    field = json.is<std::string>() ? kValues[enum_from<size_t>(json, kNames)] : json.number();
-  }
+  static void read(const Json& json, double& field) { field = real_from(json); }
   void read(const Json& json, Dim& field) { field = sizes_.dim(json); }
   template <typename T>
   void read(const Json& json, std::vector<T>& field) {
@@ -136,7 +137,7 @@ std::vector<graph::Node> nodes_from(const Json& json, Sizes& sizes) {
 
 graph::Value value_from(const Json& json, Sizes& sizes) {
   const Json::Array& fields = fields_of(json, 2, 3, "a value");
-  graph::Value value{.dtype = enum_from<DType>(fields[0], enum_names(DType{}))};
+  graph::Value value{.dtype = enum_from(fields[0], enum_names(DType{})).as<DType>()};
   if (fields.size() > 2) value.label = fields[2].string();
   if (fields[1].is_null()) return value;
   kRankLimit.check(fields[1].array().size());
@@ -175,7 +176,7 @@ graph::Graph read_graph(const Json& json,
   });
   graph.weights = json.at("weights").items([&](const Json& item) {
     const Json::Array& fields = fields_of(item, 4, 4, "a weight");
-    const auto kind = enum_from<graph::Weight::Kind>(fields[1], kWeightKinds);
+    const auto kind = enum_from(fields[1], kWeightKinds).as<graph::Weight::Kind>();
     return graph::Weight{id_from(fields[0]), kind,
                          fields[2].items([](const Json& name) { return name.string(); }),
                          read_tensor(fields[3], kind == graph::Weight::Kind::kConstant)};
@@ -189,7 +190,7 @@ graph::Graph read_graph(const Json& json,
   graph.guards = json.at("guards").items([&](const Json& item) {
     const Json::Array& fields = fields_of(item, 3, 3, "a guard");
     return symbolic::Guard{sizes.dim(fields[0]),
-                           enum_from<symbolic::Relation>(fields[1], kRelations),
+                           enum_from(fields[1], kRelations).as<symbolic::Relation>(),
                            sizes.dim(fields[2])};
   });
   return graph;

@@ -22,8 +22,7 @@ class Writer {
   }
 
   Json guard(const symbolic::Guard& guard) {
-    return Json::Array{item(guard.left), kRelations[static_cast<size_t>(guard.relation)],
-                       item(guard.right)};
+    return Json::Array{item(guard.left), name_in(kRelations, guard.relation), item(guard.right)};
   }
 
   // Those met so far.
@@ -113,7 +112,7 @@ Json write_graph(const graph::Graph& graph, const Json::Array& views) {
              return Json::Object{{"name", output.name}, {"value", output.value}};
            }));
   json.add("weights", Json::array_of(graph.weights, [&](const graph::Weight& weight) {
-             return Json::Array{weight.value, kWeightKinds[static_cast<size_t>(weight.kind)],
+             return Json::Array{weight.value, name_in(kWeightKinds, weight.kind),
                                 Json::array_of(weight.names), *view++};
            }));
   json.add("states", Json::array_of(graph.states, [&](const graph::State& state) {

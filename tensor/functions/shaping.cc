@@ -34,6 +34,20 @@ Tensor exact_slice(std::string_view op, const Tensor& x, int64_t axis, const Dim
   return slice(x, axis, first, first + length);
 }
 
+ops::Pad::Mode op_mode(PadMode mode) {
+  switch (mode) {
+    case PadMode::kReflect:
+      return ops::Pad::Mode::kReflect;
+    case PadMode::kReplicate:
+      return ops::Pad::Mode::kEdge;
+    case PadMode::kCircular:
+      return ops::Pad::Mode::kWrap;
+    case PadMode::kConstant:
+      break;
+  }
+  return ops::Pad::Mode::kConstant;
+}
+
 }  // namespace
 
 Tensor reshape(const Tensor& x, const Shape& sizes) {
@@ -178,9 +192,7 @@ Tensor pad(const Tensor& x, const Shape& pads, PadMode mode, double value) {
     all[rank - 1 - pair] = pads[2 * pair];
     all[2 * rank - 1 - pair] = pads[2 * pair + 1];
   }
-  static_assert(static_cast<int>(PadMode::kCircular) == static_cast<int>(ops::Pad::Mode::kWrap));
-  return call(ops::Pad{static_cast<ops::Pad::Mode>(mode)},
-              {x, list(all), as_tensor(value, x.dtype())});
+  return call(ops::Pad{op_mode(mode)}, {x, list(all), as_tensor(value, x.dtype())});
 }
 
 Tensor index_select(const Tensor& x, int64_t axis, const Tensor& index) {

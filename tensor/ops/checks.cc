@@ -7,8 +7,22 @@
 
 namespace revenant::ops {
 
+using internal::DTypeInfo;
+
+void check_dtype(const TensorMeta& meta, bool (*accepts)(const DTypeInfo&)) {
+  if (accepts(internal::info_of(meta.dtype))) return;
+  std::string listed;
+  auto left = std::ranges::count_if(internal::kDTypes, accepts);
+  for (const DTypeInfo& info : internal::kDTypes) {
+    if (!accepts(info)) continue;
+    listed += info.name;
+    if (--left > 0) listed += left == 1 ? " or " : ", ";
+  }
+  refuse("expected ", listed, ", but got ", meta);
+}
+
 void check_arithmetic(const TensorMeta& meta) {
-  if (element_size(meta.dtype) == 2 || meta.dtype == kInt8) {
+  if (!internal::info_of(meta.dtype).has_arithmetic) {
     refuse(meta, " can be stored and cast, but not computed on. Convert it with to().");
   }
 }
@@ -19,14 +33,13 @@ void check_number(const TensorMeta& meta) {
 }
 
 void check_float(const TensorMeta& meta) {
-  if (meta.dtype != kFloat32 && meta.dtype != kFloat64) {
-    refuse("expected float32 or float64, but got ", meta);
-  }
+  check_dtype(meta, [](const DTypeInfo& info) {
+    return info.has_arithmetic && is_floating_point(info.dtype);
+  });
 }
 
 void check_index(const TensorMeta& meta) {
-  if (meta.dtype != kInt64 && meta.dtype != kInt32)
-    refuse("expected int64 or int32, but got ", meta);
+  check_dtype(meta, [](const DTypeInfo& info) { return info.is_index; });
 }
 
 void check_same_dtype(const TensorMeta& a, const TensorMeta& b) {

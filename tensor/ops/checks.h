@@ -5,13 +5,15 @@
 
 namespace revenant::ops {
 
-// float32, float64, int64, int32, uint8 or bool.
+// Throws unless `accepts` holds for the dtype. The message lists the dtypes for which it does.
+void check_dtype(const TensorMeta& meta, bool (*accepts)(const internal::DTypeInfo&));
+// Any dtype that has arithmetic.
 void check_arithmetic(const TensorMeta& meta);
 // The same, without bool.
 void check_number(const TensorMeta& meta);
-// float32 or float64.
+// A floating dtype that has arithmetic.
 void check_float(const TensorMeta& meta);
-// int64 or int32.
+// A dtype that can hold indices.
 void check_index(const TensorMeta& meta);
 void check_same_dtype(const TensorMeta& a, const TensorMeta& b);
 void check_rank_at_least(const TensorMeta& meta, int64_t rank);

@@ -28,24 +28,72 @@ Metas Cast::infer(Operands in) const { return dense_result(dtype, in[0].sizes); 
 AxisRules Cast::axes(Operands in, const Metas& out) const { return broadcast_axes(in, out); }
 
 EnumNames enum_names(Unary::Kind /*kind*/) {
-  static constexpr auto kNames = std::to_array<std::string_view>(
-      {"not",        "abs",          "neg",        "sign",     "relu",       "floor",     "ceil",
-       "round",      "exp",          "log",        "sqrt",     "reciprocal", "sin",       "cos",
-       "erf",        "sigmoid",      "tanh",       "softplus", "gelu",       "gelu_tanh", "silu",
-       "hard_swish", "hard_sigmoid", "leaky_relu", "elu"});
-  static_assert(kNames.size() == static_cast<size_t>(Unary::Kind::kElu) + 1);
+  using enum Unary::Kind;
+  static constexpr auto kNames = std::to_array<EnumName>({
+      {kNot, "not"},
+      {kAbs, "abs"},
+      {kNeg, "neg"},
+      {kSign, "sign"},
+      {kRelu, "relu"},
+      {kFloor, "floor"},
+      {kCeil, "ceil"},
+      {kRound, "round"},
+      {kExp, "exp"},
+      {kLog, "log"},
+      {kSqrt, "sqrt"},
+      {kReciprocal, "reciprocal"},
+      {kSin, "sin"},
+      {kCos, "cos"},
+      {kErf, "erf"},
+      {kSigmoid, "sigmoid"},
+      {kTanh, "tanh"},
+      {kSoftplus, "softplus"},
+      {kGelu, "gelu"},
+      {kGeluTanh, "gelu_tanh"},
+      {kSilu, "silu"},
+      {kHardSwish, "hard_swish"},
+      {kHardSigmoid, "hard_sigmoid"},
+      {kLeakyRelu, "leaky_relu"},
+      {kElu, "elu"},
+  });
   return kNames;
 }
 
 std::string_view Unary::label() const { return name_of(kind); }
 
 Metas Unary::infer(Operands in) const {
-  if (kind == Kind::kNot) {
-    check_bool(in[0]);
-  } else if (kind < Kind::kExp) {
-    check_number(in[0]);
-  } else {
-    check_float(in[0]);
+  switch (kind) {
+    case Kind::kNot:
+      check_bool(in[0]);
+      break;
+    case Kind::kAbs:
+    case Kind::kNeg:
+    case Kind::kSign:
+    case Kind::kRelu:
+    case Kind::kFloor:
+    case Kind::kCeil:
+    case Kind::kRound:
+      check_number(in[0]);
+      break;
+    case Kind::kExp:
+    case Kind::kLog:
+    case Kind::kSqrt:
+    case Kind::kReciprocal:
+    case Kind::kSin:
+    case Kind::kCos:
+    case Kind::kErf:
+    case Kind::kSigmoid:
+    case Kind::kTanh:
+    case Kind::kSoftplus:
+    case Kind::kGelu:
+    case Kind::kGeluTanh:
+    case Kind::kSilu:
+    case Kind::kHardSwish:
+    case Kind::kHardSigmoid:
+    case Kind::kLeakyRelu:
+    case Kind::kElu:
+      check_float(in[0]);
+      break;
   }
   return dense_result(in[0].dtype, in[0].sizes);
 }
@@ -53,23 +101,62 @@ Metas Unary::infer(Operands in) const {
 AxisRules Unary::axes(Operands in, const Metas& out) const { return broadcast_axes(in, out); }
 
 EnumNames enum_names(Binary::Kind /*kind*/) {
-  static constexpr auto kNames = std::to_array<std::string_view>(
-      {"add", "mul", "maximum", "minimum", "sub", "div", "remainder", "fmod", "pow", "prelu", "and",
-       "or", "equal", "less", "less_equal", "greater", "greater_equal"});
-  static_assert(kNames.size() == static_cast<size_t>(Binary::Kind::kGreaterEqual) + 1);
+  using enum Binary::Kind;
+  static constexpr auto kNames = std::to_array<EnumName>({
+      {kAdd, "add"},
+      {kMul, "mul"},
+      {kMaximum, "maximum"},
+      {kMinimum, "minimum"},
+      {kSub, "sub"},
+      {kDiv, "div"},
+      {kRemainder, "remainder"},
+      {kFmod, "fmod"},
+      {kPow, "pow"},
+      {kPrelu, "prelu"},
+      {kAnd, "and"},
+      {kOr, "or"},
+      {kEqual, "equal"},
+      {kLess, "less"},
+      {kLessEqual, "less_equal"},
+      {kGreater, "greater"},
+      {kGreaterEqual, "greater_equal"},
+  });
   return kNames;
+}
+
+bool Binary::is_comparison() const {
+  return kind == Kind::kEqual || kind == Kind::kLess || kind == Kind::kLessEqual ||
+         kind == Kind::kGreater || kind == Kind::kGreaterEqual;
 }
 
 std::string_view Binary::label() const { return name_of(kind); }
 
 Metas Binary::infer(Operands in) const {
   check_same_dtype(in[0], in[1]);
-  if (kind == Kind::kAnd || kind == Kind::kOr) {
-    check_bool(in[0]);
-  } else if (kind >= Kind::kSub && kind <= Kind::kPrelu) {
-    check_number(in[0]);
-  } else {
-    check_arithmetic(in[0]);
+  switch (kind) {
+    case Kind::kAnd:
+    case Kind::kOr:
+      check_bool(in[0]);
+      break;
+    case Kind::kSub:
+    case Kind::kDiv:
+    case Kind::kRemainder:
+    case Kind::kFmod:
+    case Kind::kPow:
+    case Kind::kPrelu:
+      check_number(in[0]);
+      break;
+    case Kind::kAdd:
+    case Kind::kMul:
+    case Kind::kMaximum:
+    case Kind::kMinimum:
+    case Kind::kEqual:
+    case Kind::kLess:
+    case Kind::kLessEqual:
+    case Kind::kGreater:
+    case Kind::kGreaterEqual:
+      check_arithmetic(in[0]);
+      break;
   }
   return dense_result(is_comparison() ? kBool : in[0].dtype, broadcast_all(in));
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "revenant/tensor/op.h"
+#include "revenant/tensor/ops/kinds.h"
 
 namespace revenant::ops {
 
@@ -15,41 +16,14 @@ struct Cast {
 
   void fields(FieldVisitor& visit) { visit("dtype", dtype); }
   DType result_dtype(std::span<const DType> /*in*/, size_t /*result*/) const { return dtype; }
+  bool does_arithmetic() const { return false; }
   Metas infer(Operands in) const;
   AxisRules axes(Operands in, const Metas& out) const;
 };
 
 // (x): a function of each element. NaN gives NaN.
 struct Unary {
-  enum class Kind : uint8_t {
-    kNot,  // bool only.
-    // Any number:
-    kAbs,
-    kNeg,
-    kSign,
-    kRelu,
-    kFloor,
-    kCeil,
-    kRound,  // Halves go to the even neighbour.
-    // Floats only:
-    kExp,
-    kLog,
-    kSqrt,
-    kReciprocal,
-    kSin,
-    kCos,
-    kErf,
-    kSigmoid,
-    kTanh,
-    kSoftplus,
-    kGelu,
-    kGeluTanh,
-    kSilu,
-    kHardSwish,
-    kHardSigmoid,  // clamp(alpha * x + beta, 0, 1)
-    kLeakyRelu,    // alpha * x below zero
-    kElu,          // alpha * (exp(x) - 1) below zero
-  };
+  using Kind = UnaryKind;
   static constexpr std::string_view kName = "unary";
   static constexpr Signature kSignature{};
   Kind kind = Kind::kNot;
@@ -69,34 +43,12 @@ EnumNames enum_names(Unary::Kind);
 
 // (a, b): a function of each pair. Both have one dtype.
 struct Binary {
-  enum class Kind : uint8_t {
-    // Any dtype. On bool, add and maximum are "or"; mul and minimum are "and".
-    kAdd,
-    kMul,
-    kMaximum,  // Maximum and minimum pass NaN on.
-    kMinimum,
-    // Numbers. Integer division by zero is an error.
-    kSub,
-    kDiv,        // Integers truncate towards zero.
-    kRemainder,  // Has b's sign.
-    kFmod,       // Has a's sign.
-    kPow,        // An integer to a negative power truncates.
-    kPrelu,      // a, or a * b where a is negative.
-    // bool only.
-    kAnd,
-    kOr,
-    // Any dtype; the result is bool.
-    kEqual,
-    kLess,
-    kLessEqual,
-    kGreater,
-    kGreaterEqual,
-  };
+  using Kind = BinaryKind;
   static constexpr std::string_view kName = "binary";
   static constexpr Signature kSignature{2, 2};
   Kind kind = Kind::kAdd;
 
-  bool is_comparison() const { return kind >= Kind::kEqual; }
+  bool is_comparison() const;
   void fields(FieldVisitor& visit) { visit("kind", kind); }
   std::string_view label() const;
   DType result_dtype(std::span<const DType> in, size_t /*result*/) const {
@@ -113,6 +65,7 @@ struct Where {
   static constexpr Signature kSignature{3, 3};
 
   DType result_dtype(std::span<const DType> in, size_t /*result*/) const { return in[1]; }
+  bool does_arithmetic() const { return false; }
   Metas infer(Operands in) const;
   AxisRules axes(Operands in, const Metas& out) const;
 };

@@ -115,7 +115,14 @@ AxisRules GatherND::axes(Operands in, const Metas& /*out*/) const {
 }
 
 EnumNames enum_names(ScatterReduction /*reduction*/) {
-  static constexpr std::array<std::string_view, 5> kNames = {"replace", "add", "mul", "max", "min"};
+  using enum ScatterReduction;
+  static constexpr auto kNames = std::to_array<EnumName>({
+      {kReplace, "replace"},
+      {kAdd, "add"},
+      {kMul, "mul"},
+      {kMax, "max"},
+      {kMin, "min"},
+  });
   return kNames;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "revenant/tensor/op.h"
+#include "revenant/tensor/ops/kinds.h"
 
 namespace revenant::ops {
 
@@ -17,6 +18,7 @@ struct Gather {
     visit("axis", axis);
     visit("refuse_negative", refuse_negative);
   }
+  bool does_arithmetic() const { return false; }
   Metas infer(Operands in) const;
   AxisRules axes(Operands in, const Metas& out) const;
 };
@@ -28,6 +30,7 @@ struct GatherElements {
   int64_t axis = 0;
 
   void fields(FieldVisitor& visit) { visit("axis", axis); }
+  bool does_arithmetic() const { return false; }
   Metas infer(Operands in) const;
   AxisRules axes(Operands in, const Metas& out) const;
 };
@@ -39,12 +42,11 @@ struct GatherND {
   int64_t batch_dims = 0;
 
   void fields(FieldVisitor& visit) { visit("batch_dims", batch_dims); }
+  bool does_arithmetic() const { return false; }
   Metas infer(Operands in) const;
   AxisRules axes(Operands in, const Metas& out) const;
 };
 
-// How an update meets the element that is there. With kReplace, the last of equal indices wins.
-enum class ScatterReduction : uint8_t { kReplace, kAdd, kMul, kMax, kMin };
 EnumNames enum_names(ScatterReduction);
 
 // (x, indices, updates): a copy of x with one update per index; PyTorch's scatter.
@@ -58,6 +60,7 @@ struct ScatterElements {
     visit("axis", axis);
     visit("reduction", reduction);
   }
+  bool does_arithmetic() const { return reduction != ScatterReduction::kReplace; }
   Metas infer(Operands in) const;
   AxisRules axes(Operands in, const Metas& out) const;
 };
@@ -69,6 +72,7 @@ struct ScatterND {
   ScatterReduction reduction = ScatterReduction::kReplace;
 
   void fields(FieldVisitor& visit) { visit("reduction", reduction); }
+  bool does_arithmetic() const { return reduction != ScatterReduction::kReplace; }
   Metas infer(Operands in) const;
   AxisRules axes(Operands in, const Metas& out) const;
 };

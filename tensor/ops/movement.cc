@@ -251,7 +251,13 @@ Moves Tile::moves(Operands in, const TensorMeta& result) const {
 }
 
 EnumNames enum_names(Pad::Mode /*mode*/) {
-  static constexpr std::array<std::string_view, 4> kNames = {"constant", "reflect", "edge", "wrap"};
+  using enum Pad::Mode;
+  static constexpr auto kNames = std::to_array<EnumName>({
+      {kConstant, "constant"},
+      {kReflect, "reflect"},
+      {kEdge, "edge"},
+      {kWrap, "wrap"},
+  });
   return kNames;
 }
 

@@ -79,24 +79,40 @@ StackSizes check_weights(const Recurrent& op, Operands in) {
 }  // namespace
 
 EnumNames enum_names(Recurrent::Cell /*cell*/) {
-  static constexpr std::array<std::string_view, 3> kNames = {"rnn", "gru", "lstm"};
+  using enum Recurrent::Cell;
+  static constexpr auto kNames =
+      std::to_array<EnumName>({{kRnn, "rnn"}, {kGru, "gru"}, {kLstm, "lstm"}});
   return kNames;
 }
 
 EnumNames enum_names(Recurrent::Direction /*direction*/) {
-  static constexpr std::array<std::string_view, 3> kNames = {"forward", "reverse", "bidirectional"};
+  using enum Recurrent::Direction;
+  static constexpr auto kNames = std::to_array<EnumName>(
+      {{kForward, "forward"}, {kReverse, "reverse"}, {kBidirectional, "bidirectional"}});
   return kNames;
 }
 
 EnumNames enum_names(Recurrent::GateOrder /*order*/) {
-  static constexpr std::array<std::string_view, 2> kNames = {"pytorch", "onnx"};
+  using enum Recurrent::GateOrder;
+  static constexpr auto kNames = std::to_array<EnumName>({{kPyTorch, "pytorch"}, {kOnnx, "onnx"}});
   return kNames;
 }
 
 EnumNames enum_names(Recurrent::Activation /*activation*/) {
-  static constexpr auto kNames = std::to_array<std::string_view>(
-      {"sigmoid", "tanh", "relu", "affine", "leaky_relu", "thresholded_relu", "scaled_tanh",
-       "hard_sigmoid", "elu", "softsign", "softplus"});
+  using enum Recurrent::Activation;
+  static constexpr auto kNames = std::to_array<EnumName>({
+      {kSigmoid, "sigmoid"},
+      {kTanh, "tanh"},
+      {kRelu, "relu"},
+      {kAffine, "affine"},
+      {kLeakyRelu, "leaky_relu"},
+      {kThresholdedRelu, "thresholded_relu"},
+      {kScaledTanh, "scaled_tanh"},
+      {kHardSigmoid, "hard_sigmoid"},
+      {kElu, "elu"},
+      {kSoftsign, "softsign"},
+      {kSoftplus, "softplus"},
+  });
   return kNames;
 }
 
@@ -133,7 +149,7 @@ Metas Recurrent::infer(Operands in) const {
   const Dim& batch = x.sizes[batch_first ? 0 : 1];
   if (in.has(kLengths)) {
     const TensorMeta& lengths = in[kLengths];
-    if ((lengths.dtype != kInt64 && lengths.dtype != kInt32) || lengths.rank() != 1 ||
+    if (!internal::info_of(lengths.dtype).is_index || lengths.rank() != 1 ||
         !require_equal(lengths.sizes[0], batch)) {
       refuse("lengths is ", lengths, ", but must be int64[", batch, "] (input is ", x, ")");
     }

@@ -2,6 +2,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "revenant/tensor/op.h"
+#include "revenant/tensor/ops/kinds.h"
 
 namespace revenant::ops {
 
@@ -18,31 +19,21 @@ namespace revenant::ops {
 struct Recurrent {
   enum class Cell : uint8_t { kRnn, kGru, kLstm };
   enum class Direction : uint8_t { kForward, kReverse, kBidirectional };
-  // The order of the gates' rows: ifgo and rzn, or iofc and zrh.
+  // The order of the gates in a weight's rows. PyTorch has input, forget, cell, output for an LSTM
+  // and reset, update, new for a GRU. ONNX has input, output, forget, cell and update, reset, new.
   enum class GateOrder : uint8_t { kPyTorch, kOnnx };
-  // As ONNX defines them.
-  enum class Activation : uint8_t {
-    kSigmoid,
-    kTanh,
-    kRelu,
-    kAffine,
-    kLeakyRelu,
-    kThresholdedRelu,
-    kScaledTanh,
-    kHardSigmoid,
-    kElu,
-    kSoftsign,
-    kSoftplus,
-  };
-  enum Operand : uint8_t { kInput, kH0, kC0, kLengths, kFirstWeight };
+  using Activation = RecurrentActivation;
+  // Positions among the operands, which files rely on.
+  enum Operand : uint8_t { kInput = 0, kH0 = 1, kC0 = 2, kLengths = 3, kFirstWeight = 4 };
+  // Positions among the weights of one direction of one layer.
   enum WeightSlot : uint8_t {
-    kWeightIh,   // [gates * hidden, features]
-    kWeightHh,   // [gates * hidden, out]
-    kBiasIh,     // [gates * hidden]?
-    kBiasHh,     // [gates * hidden]?
-    kWeightHr,   // [out, hidden]?, the projection of an LSTM; in all layers or none
-    kPeepholes,  // [3 * hidden]?, of an LSTM, in the order i, o, f
-    kWeightSlots,
+    kWeightIh = 0,   // [gates * hidden, features]
+    kWeightHh = 1,   // [gates * hidden, out]
+    kBiasIh = 2,     // [gates * hidden]?
+    kBiasHh = 3,     // [gates * hidden]?
+    kWeightHr = 4,   // [out, hidden]?, the projection of an LSTM; in all layers or none
+    kPeepholes = 5,  // [3 * hidden]?, of an LSTM, in the order i, o, f
+    kWeightSlots = 6,
   };
 
   static constexpr std::string_view kName = "recurrent";
@@ -62,8 +53,14 @@ struct Recurrent {
   std::vector<double> betas = {};
 
   int64_t directions() const { return direction == Direction::kBidirectional ? 2 : 1; }
-  int64_t gates() const { return cell == Cell::kRnn ? 1 : 2 + static_cast<int64_t>(cell); }
-  int64_t activations_per_direction() const { return 1 + static_cast<int64_t>(cell); }
+  int64_t gates() const {
+    if (cell == Cell::kRnn) return 1;
+    return cell == Cell::kGru ? 3 : 4;
+  }
+  int64_t activations_per_direction() const {
+    if (cell == Cell::kRnn) return 1;
+    return cell == Cell::kGru ? 2 : 3;
+  }
   // The operand index of a weight. `pass` is layer * directions() + direction.
   static size_t weight_index(int64_t pass, WeightSlot slot) {
     return static_cast<size_t>(kFirstWeight) + static_cast<size_t>(pass) * kWeightSlots + slot;

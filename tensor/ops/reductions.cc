@@ -48,8 +48,15 @@ AxisRules mixed_along(int64_t axis, const Metas& out) {
 }  // namespace
 
 EnumNames enum_names(Reduce::Kind /*kind*/) {
-  static constexpr std::array<std::string_view, 6> kNames = {"sum", "mean", "prod",
-                                                             "max", "min",  "l2"};
+  using enum Reduce::Kind;
+  static constexpr auto kNames = std::to_array<EnumName>({
+      {kSum, "sum"},
+      {kMean, "mean"},
+      {kProd, "prod"},
+      {kMax, "max"},
+      {kMin, "min"},
+      {kL2, "l2"},
+  });
   return kNames;
 }
 

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "revenant/tensor/op.h"
+#include "revenant/tensor/ops/kinds.h"
 
 namespace revenant::ops {
 
 // (x, axes?): over the given axes, or all if none is given. Keeps the dtype. Max and min pass NaN
 // on, and give the dtype's lowest or highest value (infinite for floats) over no elements.
 struct Reduce {
-  enum class Kind : uint8_t { kSum, kMean, kProd, kMax, kMin, kL2 };
+  using Kind = ReduceKind;
   static constexpr std::string_view kName = "reduce";
   static constexpr Signature kSignature{
       .required = 1, .most = 2, .host_operands = 0b10, .number_operands = 0b10};

@@ -128,8 +128,9 @@ double weights_per_row(const TensorMeta& weight) {
 }  // namespace
 
 EnumNames enum_names(Window::Padding /*padding*/) {
-  static constexpr std::array<std::string_view, 3> kNames = {"explicit", "same_upper",
-                                                             "same_lower"};
+  using enum Window::Padding;
+  static constexpr auto kNames = std::to_array<EnumName>(
+      {{kExplicit, "explicit"}, {kSameUpper, "same_upper"}, {kSameLower, "same_lower"}});
   return kNames;
 }
 
@@ -225,12 +226,15 @@ AxisRules ConvTranspose::axes(Operands in, const Metas& out) const {
 }
 
 EnumNames enum_names(Pool::Kind /*kind*/) {
-  static constexpr std::array<std::string_view, 2> kNames = {"max", "average"};
+  using enum Pool::Kind;
+  static constexpr auto kNames = std::to_array<EnumName>({{kMax, "max"}, {kAverage, "average"}});
   return kNames;
 }
 
 EnumNames enum_names(Pool::Indices /*indices*/) {
-  static constexpr std::array<std::string_view, 3> kNames = {"none", "row_major", "column_major"};
+  using enum Pool::Indices;
+  static constexpr auto kNames = std::to_array<EnumName>(
+      {{kNone, "none"}, {kRowMajor, "row_major"}, {kColumnMajor, "column_major"}});
   return kNames;
 }
 

@@ -22,5 +22,6 @@ revenant_test(
         "//tensor",
         "//tensor:ops",
         "//tests/cpu/simd:each_target",
+        "//tests/support:enums",
     ],
 )

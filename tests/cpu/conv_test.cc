@@ -162,7 +162,7 @@ TEST_P(Windows, Conv) {
     std::vector<Array> in = random_operands(shape, op.groups, false);
     if (one_in(8)) in[0].values[between(0, std::ssize(in[0].values) - 1)] = NAN;
     RunOptions options = random_options(in[0].sizes);
-    if (in[0].dtype == kFloat32) options.activation = static_cast<FusedActivation>(between(0, 3));
+    if (in[0].dtype == kFloat32) options.activation = any_value<FusedActivation>();
     ASSERT_TRUE(convolves(op, in, options)) << trial;
   }
 }

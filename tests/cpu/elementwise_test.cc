@@ -14,6 +14,11 @@ using B = ops::Binary::Kind;
 constexpr Number kInf = INFINITY;
 constexpr Number kNan = NAN;
 
+template <typename Kind>
+bool is_one_of(Kind kind, std::initializer_list<Kind> kinds) {
+  return std::ranges::find(kinds, kind) != kinds.end();
+}
+
 Number unary_reference(const ops::Unary& op, Number x) {
   if (std::isnan(x)) return x;
   const Number pi = std::numbers::pi_v<Number>;
@@ -150,12 +155,11 @@ TEST_P(Elementwise, CopiesLargeMatrices) {
 
 TEST_P(Elementwise, CastsSmallIntegersThroughEveryPairOfDtypes) {
   const Array x = vector_of(kFloat64, {0, 1, 2, 77, 127});
-  for (int from = 0; from <= static_cast<int>(kUInt8); ++from) {
-    for (int to = 0; to <= static_cast<int>(kUInt8); ++to) {
-      const bool via_bool = static_cast<DType>(from) == kBool || static_cast<DType>(to) == kBool;
-      EXPECT_TRUE(
-          matches(cast(cast(cast(x, static_cast<DType>(from)), static_cast<DType>(to)), kFloat64),
-                  via_bool ? vector_of(kFloat64, {0, 1, 1, 1, 1}) : x));
+  for (const DType from : test::all_values<DType>()) {
+    for (const DType to : test::all_values<DType>()) {
+      const bool via_bool = from == kBool || to == kBool;
+      EXPECT_TRUE(matches(cast(cast(cast(x, from), to), kFloat64),
+                          via_bool ? vector_of(kFloat64, {0, 1, 1, 1, 1}) : x));
     }
   }
 }
@@ -201,10 +205,12 @@ TEST_P(Elementwise, FloatFunctionsAreAccurateOverTheWholeRange) {
   for (const double bound : {1e-20, 1e-3, 1.0, 4.0, 12.0, 100.0, 1e20}) {
     for (const Number value : random_array(kFloat32, {150}, bound).values) values.push_back(value);
   }
-  for (int kind = static_cast<int>(U::kAbs); kind <= static_cast<int>(U::kElu); ++kind) {
-    const ops::Unary op{static_cast<U>(kind), 0.25, 0.5};
+  for (const U kind : test::all_values<U>()) {
+    if (kind == U::kNot) continue;
+    const ops::Unary op{kind, 0.25, 0.5};
     // These lose digits where they approach zero from far away.
-    const bool cancels = op.kind >= U::kGelu && op.kind <= U::kHardSigmoid;
+    const bool cancels =
+        is_one_of(kind, {U::kGelu, U::kGeluTanh, U::kSilu, U::kHardSwish, U::kHardSigmoid});
     const Array x = vector_of(kFloat32, values);
     EXPECT_TRUE(matches(run(op, {x})[0], apply(op, x), 6e-7, cancels ? 2e-7 : 1e-37)) << op.label();
     const Array wide = vector_of(kFloat64, values);
@@ -213,10 +219,15 @@ TEST_P(Elementwise, FloatFunctionsAreAccurateOverTheWholeRange) {
 }
 
 TEST_P(Elementwise, UnaryOnAnyLayout) {
+  const std::initializer_list<U> on_integers = {U::kAbs,   U::kNeg,  U::kSign, U::kRelu,
+                                                U::kFloor, U::kCeil, U::kRound};
+  const std::initializer_list<U> on_floats = {
+      U::kAbs, U::kNeg,  U::kSign,       U::kRelu, U::kFloor, U::kCeil, U::kRound,   U::kExp,
+      U::kLog, U::kSqrt, U::kReciprocal, U::kSin,  U::kCos,   U::kErf,  U::kSigmoid, U::kTanh};
   for (int trial = 0; trial < 150; ++trial) {
     const DType dtype = one_in(2) ? kFloat32 : any_of({kFloat64, kInt64, kInt32, kUInt8, kBool});
-    const int last = static_cast<int>(is_floating_point(dtype) ? U::kTanh : U::kRound);
-    const ops::Unary op{dtype == kBool ? U::kNot : static_cast<U>(between(1, last))};
+    const ops::Unary op{
+        dtype == kBool ? U::kNot : any_of(is_floating_point(dtype) ? on_floats : on_integers)};
     RunOptions options;
     const Array x = broadcast_operands({dtype}, random_sizes(between(0, 4)), options)[0];
     ASSERT_TRUE(matches(run(op, {x}, options)[0], apply(op, x), 6e-7)) << op.label();
@@ -225,10 +236,11 @@ TEST_P(Elementwise, UnaryOnAnyLayout) {
 
 TEST_P(Elementwise, BinaryBroadcasts) {
   for (int trial = 0; trial < 600; ++trial) {
-    const ops::Binary op{static_cast<B>(between(0, static_cast<int>(B::kGreaterEqual)))};
+    const ops::Binary op{any_value<B>()};
     DType dtype = one_in(3) ? any_of({kFloat64, kInt64, kInt32, kUInt8}) : kFloat32;
     if (op.kind == B::kPow) dtype = kFloat32;
-    const bool takes_bool = op.kind <= B::kMinimum || op.is_comparison();
+    const bool takes_bool =
+        is_one_of(op.kind, {B::kAdd, B::kMul, B::kMaximum, B::kMinimum}) || op.is_comparison();
     if (op.kind == B::kAnd || op.kind == B::kOr || (takes_bool && one_in(8))) dtype = kBool;
     const Ints sizes = random_sizes(between(0, 4), 700);
     RunOptions options;

@@ -9,6 +9,7 @@
 #include "revenant/tensor/kernel.h"
 #include "revenant/tensor/ops/list.h"
 #include "revenant/tests/cpu/simd/each_target.h"
+#include "revenant/tests/support/enums.h"
 
 namespace revenant::cpu {
 
@@ -56,6 +57,11 @@ class KernelTest : public EachTarget {
   template <typename T>
   T any_of(std::initializer_list<T> choices) {
     return choices.begin()[between(0, static_cast<int64_t>(choices.size()) - 1)];
+  }
+  template <typename Enum>
+  Enum any_value() {
+    const std::vector<Enum> values = test::all_values<Enum>();
+    return values[between(0, std::ssize(values) - 1)];
   }
   // Mostly short axes and one longer one, with about `most` elements at most.
   Ints random_sizes(int64_t rank, int64_t most = 1500);

@@ -16,8 +16,19 @@ int64_t from_front(Number index, int64_t size) {
 }
 
 Number scattered(ops::ScatterReduction reduction, Number old, Number update) {
-  return std::array{update, old + update, old * update, std::max(old, update),
-                    std::min(old, update)}[static_cast<size_t>(reduction)];
+  switch (reduction) {
+    case ops::ScatterReduction::kAdd:
+      return old + update;
+    case ops::ScatterReduction::kMul:
+      return old * update;
+    case ops::ScatterReduction::kMax:
+      return std::max(old, update);
+    case ops::ScatterReduction::kMin:
+      return std::min(old, update);
+    case ops::ScatterReduction::kReplace:
+      break;
+  }
+  return update;
 }
 
 // Where element `i` of the slices lies in x. The first `batch` axes are shared.
@@ -122,7 +133,7 @@ TEST_P(Indexing, GatherND) {
 TEST_P(Indexing, Scatters) {
   for (int trial = 0; trial < 120; ++trial) {
     const Array x = random_array(any_of({kFloat64, kInt64}), random_sizes(between(1, 4), 200));
-    const auto reduction = static_cast<ops::ScatterReduction>(between(0, 4));
+    const auto reduction = any_value<ops::ScatterReduction>();
     const int64_t axis = between(0, std::ssize(x.sizes) - 1);
     const bool slices = one_in(2);
     const Array indices = slices ? slice_indices(x, 0) : element_indices(x, axis);

@@ -11,18 +11,24 @@ using ops::Recurrent;
 using Values = std::vector<double>;
 
 double formula(Recurrent::Activation kind, double x, double alpha, double beta) {
-  const double results[] = {0.5 + 0.5 * std::tanh(x / 2),
-                            std::tanh(x),
-                            std::fmax(x, 0),
-                            alpha * x + beta,
-                            x >= 0 ? x : alpha * x,
-                            x > alpha ? x : 0,
-                            alpha * std::tanh(beta * x),
-                            std::fmin(std::fmax(alpha * x + beta, 0), 1),
-                            x >= 0 ? x : alpha * (std::exp(x) - 1),
-                            x / (1 + std::abs(x)),
-                            std::log(1 + std::exp(x))};
-  return std::isnan(x) ? x : results[static_cast<int>(kind)];
+  using enum Recurrent::Activation;
+  if (std::isnan(x)) return x;
+  // clang-format off
+  switch (kind) {
+    case kSigmoid: return 0.5 + 0.5 * std::tanh(x / 2);
+    case kTanh: return std::tanh(x);
+    case kRelu: return std::fmax(x, 0);
+    case kAffine: return alpha * x + beta;
+    case kLeakyRelu: return x >= 0 ? x : alpha * x;
+    case kThresholdedRelu: return x > alpha ? x : 0;
+    case kScaledTanh: return alpha * std::tanh(beta * x);
+    case kHardSigmoid: return std::fmin(std::fmax(alpha * x + beta, 0), 1);
+    case kElu: return x >= 0 ? x : alpha * (std::exp(x) - 1);
+    case kSoftsign: return x / (1 + std::abs(x));
+    case kSoftplus: break;
+  }
+  // clang-format on
+  return std::log(1 + std::exp(x));
 }
 
 // One direction of one layer.
@@ -73,8 +79,10 @@ class ReferencePass {
   }
 
   int64_t row_of(char name, int64_t unit) const {
-    constexpr std::string_view kNames[2][3] = {{"h", "rzn", "ifgo"}, {"h", "zrn", "iofg"}};
-    const auto names = kNames[static_cast<int>(op_.gate_order)][static_cast<int>(op_.cell)];
+    const bool is_onnx = op_.gate_order == Recurrent::GateOrder::kOnnx;
+    std::string_view names = "h";
+    if (op_.cell == Recurrent::Cell::kGru) names = is_onnx ? "zrn" : "rzn";
+    if (op_.cell == Recurrent::Cell::kLstm) names = is_onnx ? "iofg" : "ifgo";
     return static_cast<int64_t>(names.find(name)) * hidden_ + unit;
   }
   double from_input(char name, int64_t unit, const Values& x) const {

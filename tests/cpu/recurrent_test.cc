@@ -132,7 +132,7 @@ TEST_P(RecurrentTest, FollowsOnnxOptionsInBothDtypes) {
       op.activations.clear();
       sizes.steps = std::min<int64_t>(sizes.steps, 2);
       for (int64_t j = 0; j < op.directions() * op.activations_per_direction(); ++j) {
-        op.activations.push_back(static_cast<Recurrent::Activation>(between(0, 10)));
+        op.activations.push_back(any_value<Recurrent::Activation>());
         op.alphas.push_back(any_of({0.2, 0.7}));
         op.betas.push_back(any_of({0.1, 0.5}));
       }

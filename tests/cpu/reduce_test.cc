@@ -81,7 +81,7 @@ REVENANT_TEST_EACH_TARGET(Reductions);
 
 TEST_P(Reductions, ReduceOverAnyAxes) {
   for (int trial = 0; trial < 400; ++trial) {
-    const ops::Reduce op{static_cast<Kind>(between(0, 5)), one_in(2), true};
+    const ops::Reduce op{any_value<Kind>(), one_in(2), true};
     const DType dtype =
         op.kind == Kind::kProd || !one_in(3) ? kFloat32 : any_of({kFloat64, kInt64, kInt32});
     const Array x = random_input(dtype, 0);
@@ -107,8 +107,8 @@ TEST_P(Reductions, ReduceOverAnyAxes) {
 }
 
 TEST_P(Reductions, ReduceOverNothing) {
-  for (int kind = 0; kind <= 5; ++kind) {
-    const ops::Reduce op{static_cast<Kind>(kind)};
+  for (const Kind kind : test::all_values<Kind>()) {
+    const ops::Reduce op{kind};
     const Number expected = reduce_reference(op.kind, {});
     EXPECT_TRUE(matches(run(op, {Array(kFloat32, {2, 0}), Array(kInt64, {1}, {1})})[0],
                         {kFloat32, {2}, {expected, expected}}));

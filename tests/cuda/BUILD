@@ -28,6 +28,7 @@ revenant_library(
         "//nn",
         "//runtime",
         "//tensor",
+        "//tests/support:enums",
         "@googletest//:gtest",
     ],
     alwayslink = True,

@@ -1,11 +1,16 @@
+#include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "revenant/tensor/ops/list.h"
+#include "revenant/tensor/registry.h"
 #include "revenant/tests/cuda/on_device.h"
+#include "revenant/tests/support/enums.h"
 
 namespace revenant::cuda {
 namespace {
 
+using test::all_values;
 using ::testing::HasSubstr;
 using Kernels = OnDevice;
 
@@ -28,17 +33,22 @@ Tensor extremes(DType dtype) {
 
 Tensor list(const Ints& numbers) { return tensor(numbers); }
 
-template <typename Enum>
-std::vector<Enum> range(Enum first, Enum last) {
-  std::vector<Enum> all;
-  for (int i = static_cast<int>(first); i <= static_cast<int>(last); ++i)
-    all.push_back(static_cast<Enum>(i));
-  return all;
+template <typename Kind>
+bool is_one_of(Kind kind, std::initializer_list<Kind> kinds) {
+  return std::ranges::find(kinds, kind) != kinds.end();
+}
+
+TEST_F(Kernels, AreRefusedForDtypesThatTheBackendDoesNotComputeOn) {
+  const std::array<View, 1> views{{{.dtype = kFloat16, .present = true}}};
+  const KernelRequest request{.operands = {views}, .results = {views}, .device = kCuda};
+  EXPECT_THAT(
+      error_of([&] { kernels_for(kCuda).prepare(ops::Unary{ops::Unary::Kind::kNeg}, request); }),
+      HasSubstr("neg: cuda:0 cannot compute on float16"));
 }
 
 TEST_F(Kernels, CastsBetweenAllDtypes) {
-  for (const DType from : range(kFloat32, kUInt8)) {
-    for (const DType to : range(kFloat32, kUInt8)) {
+  for (const DType from : all_values<DType>()) {
+    for (const DType to : all_values<DType>()) {
       expect_as_on_cpu(ops::Cast{to}, {extremes(from)});
       expect_as_on_cpu(ops::Cast{to}, {tensor<double>({1e30, -1e30, 65520}).to(from)});
       expect_as_on_cpu(ops::Cast{to},
@@ -63,8 +73,10 @@ TEST_F(Kernels, UnaryFunctions) {
   using Kind = ops::Unary::Kind;
   expect_as_on_cpu(ops::Unary{Kind::kNot}, {extremes(kBool)});
   for (const DType dtype : kNumbers) {
-    for (const Kind kind :
-         range(Kind::kAbs, is_floating_point(dtype) ? Kind::kElu : Kind::kRound)) {
+    for (const Kind kind : all_values<Kind>()) {
+      const bool takes_integers = is_one_of(kind, {Kind::kAbs, Kind::kNeg, Kind::kSign, Kind::kRelu,
+                                                   Kind::kFloor, Kind::kCeil, Kind::kRound});
+      if (kind == Kind::kNot || (!is_floating_point(dtype) && !takes_integers)) continue;
       expect_as_on_cpu(ops::Unary{kind, 0.3, 0.4}, {extremes(dtype)});
       expect_as_on_cpu(ops::Unary{kind, 0.3, 0.4}, {transpose(values({7, 40}, dtype), 0, 1)});
     }
@@ -73,18 +85,18 @@ TEST_F(Kernels, UnaryFunctions) {
 
 TEST_F(Kernels, BinaryFunctionsAndWhere) {
   using Kind = ops::Binary::Kind;
-  for (const Kind kind : range(Kind::kAdd, Kind::kGreaterEqual)) {
-    if (kind < Kind::kSub || kind >= Kind::kAnd)
+  for (const Kind kind : all_values<Kind>()) {
+    const bool divides = is_one_of(kind, {Kind::kDiv, Kind::kRemainder, Kind::kFmod, Kind::kPow});
+    if (!divides && kind != Kind::kSub && kind != Kind::kPrelu)
       expect_as_on_cpu(ops::Binary{kind}, {unsqueeze(extremes(kBool), 1), extremes(kBool)});
     if (kind == Kind::kAnd || kind == Kind::kOr) continue;
     for (const DType dtype : kNumbers) {
       Tensor x = extremes(dtype);
-      if (!is_floating_point(dtype) && kind >= Kind::kDiv && kind <= Kind::kPow)
-        x = where(eq(x, 0), 3, x);
+      if (!is_floating_point(dtype) && divides) x = where(eq(x, 0), 3, x);
       expect_as_on_cpu(ops::Binary{kind}, {unsqueeze(x, 1), x});
     }
   }
-  for (const DType dtype : range(kFloat32, kUInt8)) {
+  for (const DType dtype : all_values<DType>()) {
     expect_as_on_cpu(ops::Where{},
                      {randn({3, 1, 5}) > 0, values({4, 1}, dtype), values({5}, dtype)});
   }
@@ -93,7 +105,7 @@ TEST_F(Kernels, BinaryFunctionsAndWhere) {
 TEST_F(Kernels, Reductions) {
   using Kind = ops::Reduce::Kind;
   for (const DType dtype : kNumbers) {
-    for (const Kind kind : range(Kind::kSum, Kind::kL2)) {
+    for (const Kind kind : all_values<Kind>()) {
       const Tensor x = transpose(values({3, 70, 2}, dtype), 0, 1);
       for (const Ints& axes : {Ints{}, Ints{0}, Ints{-1}, Ints{0, 2}})
         expect_as_on_cpu(ops::Reduce{kind, axes.size() == 1}, {x, list(axes)});
@@ -153,8 +165,7 @@ TEST_F(Kernels, GathersAndScatters) {
       const Tensor indices = randint(-4, 4, {3, 4, 5}).to(axis == 1 ? kInt32 : kInt64);
       expect_as_on_cpu(ops::Gather{axis}, {x, indices});
       expect_as_on_cpu(ops::GatherElements{axis}, {x, indices});
-      for (const auto reduction :
-           range(ops::ScatterReduction::kReplace, ops::ScatterReduction::kMin)) {
+      for (const auto reduction : all_values<ops::ScatterReduction>()) {
         expect_as_on_cpu(ops::ScatterElements{axis, reduction},
                          {x, indices, values({3, 4, 5}, dtype)});
         expect_as_on_cpu(ops::ScatterND{reduction},

@@ -2,6 +2,7 @@
 
 #include "revenant/base/text.h"
 #include "revenant/tests/cuda/on_device.h"
+#include "revenant/tests/support/enums.h"
 
 namespace revenant::cuda {
 namespace {
@@ -164,12 +165,12 @@ TEST_F(RecurrentLayers, EveryOnnxOption) {
 }
 
 TEST_F(RecurrentLayers, EveryActivation) {
-  constexpr int kCount = static_cast<int>(Recurrent::Activation::kSoftplus) + 1;
+  const auto activations = test::all_values<Recurrent::Activation>();
   for (const Cell cell : kCells) {
-    for (int first = 0; first < kCount; ++first) {
+    for (size_t first = 0; first < activations.size(); ++first) {
       Recurrent op{cell, 1, Direction::kBidirectional};
       for (int i = 0; i < 2 * op.activations_per_direction(); ++i) {
-        op.activations.push_back(static_cast<Recurrent::Activation>((first + i) % kCount));
+        op.activations.push_back(activations[(first + i) % activations.size()]);
         op.alphas.push_back(0.2 + 0.1 * i);
         op.betas.push_back(0.6 - 0.1 * i);
       }

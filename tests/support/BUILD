@@ -6,6 +6,11 @@ package(
 )
 
 revenant_library(
+    name = "enums",
+    hdrs = ["enums.h"],
+)
+
+revenant_library(
     name = "support",
     srcs = [
         "checks.cc",
@@ -23,6 +28,7 @@ revenant_library(
     ],
     deps = [
         ":drafts",
+        ":enums",
         "//export/trace",
         "//nn",
         "//tensor",

@@ -7,6 +7,7 @@
 #include "revenant/tensor/functions.h"
 #include "revenant/tensor/ops/composite/activations.h"
 #include "revenant/tensor/ops/list.h"
+#include "revenant/tests/support/enums.h"
 
 namespace revenant::test {
 namespace {
@@ -23,7 +24,8 @@ class Dice {
   int64_t axis() { return pick(-3, 3); }
   template <typename Enum>
   Enum any_of() {
-    return static_cast<Enum>(pick(0, std::ssize(enum_names(Enum{})) - 1));
+    const std::vector<Enum> values = all_values<Enum>();
+    return values[static_cast<size_t>(pick(0, std::ssize(values) - 1))];
   }
 
   Tensor of(Shape sizes, DType dtype = kFloat32, double value = 1) {

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "revenant/export/control_flow.h"
+#include "revenant/tests/support/enums.h"
 
 namespace revenant::test {
 namespace {
@@ -52,7 +53,8 @@ RandomModule::Step RandomModule::arithmetic() {
 
 RandomModule::Step RandomModule::movement() {
   const int64_t cut = 1 + pick(kF - 1);
-  const auto mode = static_cast<PadMode>(pick(4));
+  const std::vector<PadMode> modes = all_values<PadMode>();
+  const PadMode mode = modes[static_cast<size_t>(pick(std::ssize(modes)))];
   const std::vector<Step> choices = {
       [=](auto a, auto b) { return cat({slice(a, 2, cut), slice(b, 2, 0, cut)}, 2); },
       [](auto a, auto) {

@@ -6,5 +6,6 @@ revenant_test(
     deps = [
         "//tensor",
         "//tests/support",
+        "//tests/support:enums",
     ],
 )

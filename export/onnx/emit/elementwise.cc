@@ -24,7 +24,8 @@ struct Formula {
   DType dtype;
 };
 
-// These have no float64 kernel, and their attributes have only float32's precision.
+// A formula for the ops that ONNX Runtime has no float64 kernel for, or whose attributes would be
+// rounded to float32. Nothing for the others.
 std::optional<std::string> spelled_out(const ops::Unary& op, const Formula& f,
                                        const std::string& x) {
   Builder& out = f.out;
@@ -151,7 +152,8 @@ Names emit(const ops::Binary& op, const NodeWriter& in) {
   }
   if (op.kind == BinaryKind::kPow && dtype == kUInt8)
     return {in.out.cast(at_int64(), kInt64, dtype)};
-  if (op.kind > BinaryKind::kEqual && dtype == kBool) return {at_int64()};
+  // ONNX can test bools for equality, but cannot order them.
+  if (op.is_comparison() && op.kind != BinaryKind::kEqual && dtype == kBool) return {at_int64()};
   return {in.out.add(op_type, in.operands())};
 }
 

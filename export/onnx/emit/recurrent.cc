@@ -1,9 +1,8 @@
 #include <algorithm>
-#include <array>
 
 #include "revenant/base/text.h"
 #include "revenant/export/onnx/emit/ops.h"
-#include "revenant/export/onnx/format/activations.h"
+#include "revenant/export/onnx/format/enums.h"
 #include "revenant/tensor/functions/creation.h"
 #include "revenant/tensor/functions/shaping.h"
 
@@ -70,7 +69,9 @@ class WeightPacker {
     return (slot == Recurrent::kPeepholes ? 3 : op_.gates()) * hidden_;
   }
 
-  static bool is_matrix(Recurrent::WeightSlot slot) { return slot <= Recurrent::kWeightHh; }
+  static bool is_matrix(Recurrent::WeightSlot slot) {
+    return slot == Recurrent::kWeightIh || slot == Recurrent::kWeightHh;
+  }
 
   Tensor folded(const std::vector<size_t>& parts, Recurrent::WeightSlot slot,
                 const std::vector<size_t>& order) const {
@@ -113,13 +114,12 @@ class WeightPacker {
 // ONNX lists a value only for the activations that take one. ONNX Runtime reads an RNN's by
 // direction, so those are all listed.
 void append_parameters(const Recurrent& op, const char* name, const std::vector<double>& values,
-                       std::optional<double> ActivationDef::* parameter,
+                       std::optional<double> ActivationDefaults::* parameter,
                        AttributeDefs& attributes) {
   std::vector<double> listed;
   bool is_needed = false;
   for (size_t i = 0; i < op.activations.size(); ++i) {
-    const bool takes =
-        (kActivations[static_cast<size_t>(op.activations[i])].*parameter).has_value();
+    const bool takes = (defaults_of(op.activations[i]).*parameter).has_value();
     is_needed = is_needed || takes;
     if (takes || op.cell == Cell::kRnn) listed.push_back(values.empty() ? 0 : values.at(i));
   }
@@ -127,10 +127,8 @@ void append_parameters(const Recurrent& op, const char* name, const std::vector<
 }
 
 AttributeDefs attributes_of(const Recurrent& op, int64_t hidden) {
-  constexpr std::array kDirections{"forward", "reverse", "bidirectional"};
-  AttributeDefs attributes{
-      {"hidden_size", hidden},
-      {"direction", std::string(kDirections[static_cast<size_t>(op.direction)])}};
+  AttributeDefs attributes{{"hidden_size", hidden},
+                           {"direction", std::string(name_in(kDirections, op.direction))}};
   if (op.cell == Cell::kGru)
     attributes.push_back(flag("linear_before_reset", op.linear_before_reset));
   if (op.cell == Cell::kLstm && op.input_forget) attributes.push_back(flag("input_forget", true));
@@ -138,15 +136,15 @@ AttributeDefs attributes_of(const Recurrent& op, int64_t hidden) {
   if (op.activations.empty()) return attributes;
   Names names;
   for (const Recurrent::Activation activation : op.activations) {
-    names.emplace_back(kActivations[static_cast<size_t>(activation)].name);
+    names.emplace_back(name_in(kActivations, activation));
   }
   attributes.push_back({"activations", names});
-  append_parameters(op, "activation_alpha", op.alphas, &ActivationDef::alpha, attributes);
-  append_parameters(op, "activation_beta", op.betas, &ActivationDef::beta, attributes);
+  append_parameters(op, "activation_alpha", op.alphas, &ActivationDefaults::alpha, attributes);
+  append_parameters(op, "activation_beta", op.betas, &ActivationDefaults::beta, attributes);
   return attributes;
 }
 
-// Lengths too large for int32 must stay out of range.
+// ONNX takes int32 lengths. Wider ones are clipped first, so that a bad one cannot wrap into range.
 std::string sequence_lens(const NodeWriter& in) {
   if (!in.has(Recurrent::kLengths) || in.dtype(Recurrent::kLengths) == kInt32) {
     return in.operand(Recurrent::kLengths);
@@ -157,9 +155,20 @@ std::string sequence_lens(const NodeWriter& in) {
   return out.cast(bounded, kInt64, kInt32);
 }
 
+const char* operator_of(Cell cell) {
+  switch (cell) {
+    case Cell::kRnn:
+      return "RNN";
+    case Cell::kGru:
+      return "GRU";
+    case Cell::kLstm:
+      break;
+  }
+  return "LSTM";
+}
+
 Names emit_layer(const Recurrent& op, const NodeWriter& in, int64_t layer, const std::string& x,
                  const Names& states) {
-  constexpr std::array kTypes{"RNN", "GRU", "LSTM"};
   Exporter& out = in.out;
   const WeightPacker weights(op, in, layer);
   const int64_t hidden = hidden_size(in);
@@ -168,8 +177,8 @@ Names emit_layer(const Recurrent& op, const NodeWriter& in, int64_t layer, const
                weights.pack("B", {Recurrent::kBiasIh, Recurrent::kBiasHh}), sequence_lens(in)};
   inputs.insert(inputs.end(), states.begin(), states.end());
   if (op.cell == Cell::kLstm) inputs.push_back(weights.pack("P", {Recurrent::kPeepholes}));
-  Names results = out.add_many(kTypes[static_cast<size_t>(op.cell)], inputs,
-                               attributes_of(op, hidden), 1 + states.size());
+  Names results =
+      out.add_many(operator_of(op.cell), inputs, attributes_of(op, hidden), 1 + states.size());
   if (op.directions() == 1) {
     results[0] = out.add("Squeeze", {results[0], out.list({1})});
   } else {

@@ -1,25 +1,40 @@
-#include <array>
-
 #include "revenant/export/onnx/emit/ops.h"
 
 namespace revenant::onnx {
 namespace {
 
-// ONNX adds and multiplies neither bool nor uint8 along an axis, and does not rank bool.
+// The dtypes to compute in. ONNX's sums and products take neither bool nor uint8, and its ArgMax
+// and ArgMin do not take bool.
 DType summable(DType dtype) { return dtype == kBool || dtype == kUInt8 ? kInt64 : dtype; }
 DType sortable(DType dtype) { return dtype == kBool ? kUInt8 : dtype; }
+
+const char* operator_of(ops::ReduceKind kind) {
+  switch (kind) {
+    case ops::ReduceKind::kSum:
+      return "ReduceSum";
+    case ops::ReduceKind::kMean:
+      return "ReduceMean";
+    case ops::ReduceKind::kProd:
+      return "ReduceProd";
+    case ops::ReduceKind::kMax:
+      return "ReduceMax";
+    case ops::ReduceKind::kMin:
+      return "ReduceMin";
+    case ops::ReduceKind::kL2:
+      break;
+  }
+  return "ReduceL2";
+}
 
 }  // namespace
 
 Names emit(const ops::Reduce& op, const NodeWriter& in) {
-  constexpr std::array kTypes{"ReduceSum", "ReduceMean", "ReduceProd",
-                              "ReduceMax", "ReduceMin",  "ReduceL2"};
   const bool picks = op.kind == ops::Reduce::Kind::kMax || op.kind == ops::Reduce::Kind::kMin;
   const DType dtype = picks ? in.dtype(0) : summable(in.dtype(0));
   AttributeDefs attributes{flag("keepdims", op.keepdim)};
   if (op.empty_axes_reduce_nothing) attributes.push_back(flag("noop_with_empty_axes", true));
-  const std::string y = in.out.add(kTypes[static_cast<size_t>(op.kind)],
-                                   {in.operand_as(0, dtype), in.list(1)}, attributes);
+  const std::string y =
+      in.out.add(operator_of(op.kind), {in.operand_as(0, dtype), in.list(1)}, attributes);
   return {in.out.cast(y, dtype, in.dtype(0))};
 }
 

@@ -1,8 +1,7 @@
-#include <array>
-
+#include "revenant/tensor/functions/shaping.h"
 #include "revenant/base/text.h"
 #include "revenant/export/onnx/emit/ops.h"
-#include "revenant/tensor/functions/shaping.h"
+#include "revenant/export/onnx/format/enums.h"
 
 namespace revenant::onnx {
 namespace {
@@ -15,10 +14,9 @@ std::string sliced(const NodeWriter& in, const std::string& x, size_t first) {
 
 std::string scatter(const char* op_type, ops::ScatterReduction reduction, AttributeDefs attributes,
                     const NodeWriter& in) {
-  constexpr std::array kReductions{"none", "add", "mul", "max", "min"};
   DType dtype = in.dtype(0);
   if (reduction != ops::ScatterReduction::kReplace) {
-    attributes.push_back({"reduction", std::string(kReductions[static_cast<size_t>(reduction)])});
+    attributes.push_back({"reduction", std::string(name_in(kScatterReductions, reduction))});
     if (dtype == kBool) dtype = kInt32;
   }
   const Names inputs{in.operand_as(0, dtype), in.operand_as(1, kInt64), in.operand_as(2, dtype)};
@@ -122,10 +120,9 @@ Names emit(const ops::Tile& /*op*/, const NodeWriter& in) {
 }
 
 Names emit(const ops::Pad& op, const NodeWriter& in) {
-  constexpr std::array kModes{"constant", "reflect", "edge", "wrap"};
   const std::string value = op.mode == ops::Pad::Mode::kConstant ? in.scalar(2) : "";
   return {in.out.add("Pad", {in.operand(0), in.list(1), value, in.list(3)},
-                     {{"mode", std::string(kModes[static_cast<size_t>(op.mode)])}})};
+                     {{"mode", std::string(name_in(kPadModes, op.mode))}})};
 }
 
 Names emit(const ops::Sizes& op, const NodeWriter& in) { return {in.out.compute(op.values)}; }

@@ -70,8 +70,9 @@ ValueIds hard_sigmoid(NodeReader& node) {
 }
 
 ValueIds gelu(NodeReader& node) {
-  const bool exact = node.choice("approximate", {"none", "tanh"}) == 0;
-  return {node.apply(exact ? kGelu : kGeluTanh, node.input(0))};
+  static constexpr auto kForms = std::to_array<EnumName>({{kGelu, "none"}, {kGeluTanh, "tanh"}});
+  const ops::Unary::Kind kind = node.choice("approximate", kForms, kGelu);
+  return {node.apply(kind, node.input(0))};
 }
 
 ValueIds swish(NodeReader& node) {
@@ -148,9 +149,12 @@ ValueIds where(NodeReader& node) {
 }
 
 ValueIds cast_to(NodeReader& node, DType dtype) {
-  // These concern only 8-bit floats, which are refused.
+  // These two attributes concern only 8-bit floats, which are refused, so they are only checked.
+  enum class Rounding : uint8_t { kUp, kDown, kNearest };
+  static constexpr auto kRoundings = std::to_array<EnumName>(
+      {{Rounding::kUp, "up"}, {Rounding::kDown, "down"}, {Rounding::kNearest, "nearest"}});
   node.flag("saturate");
-  node.choice("round_mode", {"up", "down", "nearest"});
+  node.choice("round_mode", kRoundings, Rounding::kUp);
   const ValueId x = node.input(0);
   return {node.dtype(x) == dtype ? node.add(ops::Identity{}, {x}) : node.cast(x, dtype)};
 }

@@ -61,16 +61,24 @@ ValueIds gemm(NodeReader& node) {
   return {c == kAbsent ? y : node.apply(kAdd, y, scaled(node, c, beta))};
 }
 
+enum class AutoPad : uint8_t { kNotSet, kSameUpper, kSameLower, kValid };
+constexpr auto kAutoPads = std::to_array<EnumName>({
+    {AutoPad::kNotSet, "NOTSET"},
+    {AutoPad::kSameUpper, "SAME_UPPER"},
+    {AutoPad::kSameLower, "SAME_LOWER"},
+    {AutoPad::kValid, "VALID"},
+});
+
 ops::Window window_of(NodeReader& node) {
   ops::Window window{node.ints("strides"), node.ints("dilations"), node.ints("pads")};
-  const size_t mode = node.choice("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"});
-  if (mode == 0) return window;
+  const AutoPad mode = node.choice("auto_pad", kAutoPads, AutoPad::kNotSet);
+  if (mode == AutoPad::kNotSet) return window;
   if (std::ranges::any_of(window.pads, [](int64_t pad) { return pad != 0; })) {
     bad_format("has both auto_pad and pads ", window.pads);
   }
   window.pads.clear();
-  if (mode == 1) window.padding = ops::Window::Padding::kSameUpper;
-  if (mode == 2) window.padding = ops::Window::Padding::kSameLower;
+  if (mode == AutoPad::kSameUpper) window.padding = ops::Window::Padding::kSameUpper;
+  if (mode == AutoPad::kSameLower) window.padding = ops::Window::Padding::kSameLower;
   return window;
 }
 

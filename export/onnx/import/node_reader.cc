@@ -11,13 +11,10 @@
 namespace revenant::onnx {
 namespace {
 
-bool is_storage_only(DType dtype) {
-  return dtype == kFloat16 || dtype == kBFloat16 || dtype == kInt16 || dtype == kInt8;
-}
-
-bool does_arithmetic(const Op& op) {
-  return !op.only_moves() && !op.signature().is_meta_only && op.as<ops::Cast>() == nullptr &&
-         op.as<ops::Gather>() == nullptr;
+// The ops that a file may apply to a dtype that has no arithmetic.
+bool takes_any_dtype(const Op& op) {
+  return op.only_moves() || op.signature().is_meta_only || op.as<ops::Cast>() != nullptr ||
+         op.as<ops::Gather>() != nullptr;
 }
 
 }  // namespace
@@ -111,14 +108,11 @@ Ints NodeReader::ints(std::string_view name) {
   return found != nullptr ? *found : Ints{};
 }
 
-size_t NodeReader::choice(std::string_view name, std::initializer_list<std::string_view> choices) {
+std::optional<EnumValue> NodeReader::find_choice(std::string_view name, EnumNames choices) {
   const auto* word = find<std::string>(name);
-  if (word == nullptr || word->empty()) return 0;
-  const auto* found = std::ranges::find(choices, *word);
-  if (found == choices.end()) {
-    bad_format("attribute ", quote(name), " must be one of ", choices, ", not ", quote(*word));
-  }
-  return static_cast<size_t>(found - choices.begin());
+  if (word == nullptr || word->empty()) return std::nullopt;
+  if (const std::optional<EnumValue> value = value_named(choices, *word)) return value;
+  bad_format("attribute ", quote(name), " must be one of ", choices, ", not ", quote(*word));
 }
 
 DType NodeReader::dtype(ValueId value) const { return importer_.builder().dtype(value); }
@@ -134,7 +128,8 @@ graph::Builder& NodeReader::builder() {
 
 ValueIds NodeReader::add_many(const Op& op, ValueIds operands, size_t result_count) {
   for (const ValueId operand : operands) {
-    if (operand != kAbsent && is_storage_only(dtype(operand)) && does_arithmetic(op)) {
+    if (operand != kAbsent && !internal::info_of(dtype(operand)).has_arithmetic &&
+        !takes_any_dtype(op)) {
       fail(ErrorKind::kUnsupported, "dtype ", dtype(operand), " in arithmetic");
     }
   }

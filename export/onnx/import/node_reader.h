@@ -1,7 +1,6 @@
 // What an operator's converter sees: one ONNX node, and the graph being built. Internal.
 #pragma once
 
-#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,7 +14,8 @@ namespace revenant::onnx {
 class Importer;
 struct Scope;
 
-// It notes each input and attribute that is read, so that none can be ignored.
+// Notes each input and attribute that a converter reads, so that check_all_used() can refuse a node
+// that has one which the converter ignored.
 class NodeReader final : public Composer {
  public:
   // Throws if nothing defines one of the node's inputs.
@@ -56,8 +56,11 @@ class NodeReader final : public Composer {
   double real(std::string_view name, double otherwise);
   // Empty if absent.
   Ints ints(std::string_view name);
-  // The place of a string attribute among `choices`; 0 if it is absent.
-  size_t choice(std::string_view name, std::initializer_list<std::string_view> choices);
+  // The value that a string attribute names. Throws if it is none of `choices`.
+  template <ByteEnum Enum>
+  Enum choice(std::string_view name, EnumNames choices, Enum otherwise) {
+    return find_choice(name, choices).value_or(otherwise).template as<Enum>();
+  }
 
   DType dtype(ValueId value) const override;
   // The sizes of an input or a weight; nothing for what is computed.
@@ -80,6 +83,7 @@ class NodeReader final : public Composer {
  private:
   // The importer's builder, set to name this node as the origin of what it adds.
   graph::Builder& builder();
+  std::optional<EnumValue> find_choice(std::string_view name, EnumNames choices);
   const AttributeDef* resolve(const AttributeDef& attribute) const;
   [[noreturn]] static void refuse_type(std::string_view name);
   [[noreturn]] static void refuse_missing(std::string_view name);

@@ -5,7 +5,7 @@
 
 #include "revenant/base/file_io.h"
 #include "revenant/base/text.h"
-#include "revenant/export/onnx/format/activations.h"
+#include "revenant/export/onnx/format/enums.h"
 #include "revenant/export/onnx/import/operators.h"
 #include "revenant/tensor/ops/views.h"
 
@@ -16,27 +16,37 @@ using ops::Recurrent;
 using Activation = Recurrent::Activation;
 using Cell = Recurrent::Cell;
 
-enum Input : uint8_t { kX, kW, kR, kB, kSequenceLens, kInitialH, kInitialC, kP };
+// The positions of the inputs, under ONNX's names.
+enum Input : uint8_t {
+  kX = 0,
+  kW = 1,
+  kR = 2,
+  kB = 3,
+  kSequenceLens = 4,
+  kInitialH = 5,
+  kInitialC = 6,
+  kP = 7
+};
 
 Activation activation_named(const std::string& name) {
-  const auto* found = std::ranges::find_if(kActivations, [&](const ActivationDef& def) {
-    return lower_case(def.name) == lower_case(name);
+  const auto* found = std::ranges::find_if(kActivations, [&](const EnumName& entry) {
+    return lower_case(entry.name) == lower_case(name);
   });
   if (found == kActivations.end()) fail(ErrorKind::kUnsupported, "activation ", quote(name));
-  return static_cast<Activation>(found - kActivations.begin());
+  return found->value.as<Activation>();
 }
 
 // One value for each activation. Those that have the parameter take the given values in turn, but
 // an RNN's may also be listed one for each direction, as ONNX Runtime reads them.
 std::vector<double> parameters(NodeReader& node, std::string_view attribute, const Recurrent& op,
-                               std::optional<double> ActivationDef::* parameter) {
+                               std::optional<double> ActivationDefaults::* parameter) {
   const auto* found = node.find<std::vector<double>>(attribute);
   const std::vector<double> given = found != nullptr ? *found : std::vector<double>{};
   const bool by_position = op.cell == Cell::kRnn && given.size() >= op.activations.size();
   std::vector<double> values;
   size_t next = 0;
   for (const Activation activation : op.activations) {
-    const std::optional<double> fallback = kActivations[static_cast<size_t>(activation)].*parameter;
+    const std::optional<double> fallback = defaults_of(activation).*parameter;
     values.push_back(fallback && next < given.size() ? given[next] : fallback.value_or(0));
     if (fallback || by_position) ++next;
   }
@@ -62,15 +72,14 @@ void read_activations(NodeReader& node, Recurrent& op) {
     }
     for (size_t i = 0; i < count; ++i) op.activations.push_back(activation_named((*names)[i]));
   }
-  op.alphas = parameters(node, "activation_alpha", op, &ActivationDef::alpha);
-  op.betas = parameters(node, "activation_beta", op, &ActivationDef::beta);
+  op.alphas = parameters(node, "activation_alpha", op, &ActivationDefaults::alpha);
+  op.betas = parameters(node, "activation_beta", op, &ActivationDefaults::beta);
   if (has_usual_activations(op)) op.activations.clear();
 }
 
 Recurrent read_options(NodeReader& node, Cell cell) {
   Recurrent op{.cell = cell, .gate_order = Recurrent::GateOrder::kOnnx};
-  op.direction = static_cast<Recurrent::Direction>(
-      node.choice("direction", {"forward", "reverse", "bidirectional"}));
+  op.direction = node.choice("direction", kDirections, Recurrent::Direction::kForward);
   op.batch_first = node.flag("layout");
   if (cell == Cell::kGru) op.linear_before_reset = node.integer("linear_before_reset", 0) != 0;
   if (cell == Cell::kLstm) op.input_forget = node.flag("input_forget");
@@ -92,7 +101,8 @@ ValueIds by_direction(NodeReader& node, ValueId stacked, int64_t directions) {
   return slices;
 }
 
-// R, held to the hidden_size attribute: now if its sizes are known, and otherwise by a view.
+// The input R, checked against the hidden_size attribute. If R's sizes are not yet known, it goes
+// through a view that fails unless they agree.
 ValueId checked_recurrence(NodeReader& node) {
   const ValueId weight = node.input(kR);
   const auto* hidden = node.find<int64_t>("hidden_size");

@@ -1,6 +1,7 @@
 #include <array>
 
 #include "revenant/base/file_io.h"
+#include "revenant/export/onnx/format/enums.h"
 #include "revenant/export/onnx/import/operators.h"
 #include "revenant/tensor/functions/creation.h"
 #include "revenant/tensor/ops/indexing.h"
@@ -124,8 +125,7 @@ ValueIds concat(NodeReader& node) {
 }
 
 ValueIds pad(NodeReader& node) {
-  const ops::Pad op{
-      static_cast<ops::Pad::Mode>(node.choice("mode", {"constant", "reflect", "edge", "wrap"}))};
+  const ops::Pad op{node.choice("mode", kPadModes, ops::Pad::Mode::kConstant)};
   const ValueId x = node.input(0);
   const ValueId pads = node.list_input(1, "pads", 11, true);
   const bool has_inputs = node.opset() >= 11;
@@ -144,8 +144,7 @@ ValueIds gather_nd(NodeReader& node) {
 }
 
 ops::ScatterReduction scatter_reduction(NodeReader& node) {
-  return static_cast<ops::ScatterReduction>(
-      node.choice("reduction", {"none", "add", "mul", "max", "min"}));
+  return node.choice("reduction", kScatterReductions, ops::ScatterReduction::kReplace);
 }
 
 ValueIds scatter_elements(NodeReader& node) {

@@ -5,5 +5,6 @@ revenant_test(
     deps = [
         "//cpu/gemm",
         "//tests/cpu/simd:each_target",
+        "//tests/support:enums",
     ],
 )

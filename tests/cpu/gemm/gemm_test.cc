@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "revenant/tests/cpu/simd/each_target.h"
+#include "revenant/tests/support/enums.h"
 
 namespace revenant::cpu {
 namespace {
@@ -63,7 +64,8 @@ class Product {
     if (random() % 2) c.bias = bias_.data();
     if (random() % 2) c.addend = random() % 2 ? results_.data() : before_.data();
     c.addend_row_stride = c.row_stride;
-    c.activation = static_cast<GemmActivation>(random() % 4);
+    const std::vector<GemmActivation> activations = test::all_values<GemmActivation>();
+    c.activation = activations[random() % activations.size()];
   }
 
   // The largest error in units of rounding, counting any change between the rows.
