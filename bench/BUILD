@@ -60,11 +60,33 @@ cc_binary(
     name = "memory",
     srcs = ["memory.cc"],
     deps = [
+        ":process_status",
         "//export/trace",
         "//fake",
         "//nn",
         "//runtime",
     ],
+)
+
+cc_binary(
+    name = "weight_memory",
+    srcs = ["weight_memory.cc"],
+    deps = [
+        ":process_status",
+        "//base",
+        "//export:load_model",
+        "//export/onnx:emit",
+        "//export/onnx:file",
+        "//export/trace",
+        "//nn",
+        "//runtime",
+    ],
+)
+
+revenant_library(
+    name = "process_status",
+    hdrs = ["process_status.h"],
+    deps = ["//base"],
 )
 
 cc_binary(

@@ -1,9 +1,8 @@
 // Measures two promises about memory, and exits 1 if either is broken.
 #include <array>
-#include <fstream>
 #include <iostream>
-#include <string>
 
+#include "revenant/bench/process_status.h"
 #include "revenant/export/trace.h"
 #include "revenant/fake/fake_mode.h"
 #include "revenant/nn/nn.h"
@@ -11,17 +10,6 @@
 
 namespace revenant {
 namespace {
-
-// A field of /proc/self/status, in kilobytes.
-int64_t status_kilobytes(const std::string& field) {
-  std::ifstream status("/proc/self/status");
-  std::string word;
-  int64_t value = 0;
-  while (status >> word) {
-    if (word == field + ":" && status >> value) return value;
-  }
-  throw Error(ErrorKind::kIo, "/proc/self/status has no " + field);
-}
 
 bool huge_model_traces_in_little_memory() {
   const FakeMode fake;

@@ -136,9 +136,9 @@ Report measure(const BenchCommand& command) {
   Report report;
   const Device device = open_device(command.engine.device);
   Clock::time_point start = Clock::now();
-  const Program program = load_model(command.model);
+  Program program = load_model(command.model);
   const double reading = seconds_since(start);
-  const Feed feed(program, command.feed, device);
+  Feed feed(std::move(program), command.feed, device);
   report.inputs = feed.describe_inputs();
 
   start = Clock::now();

@@ -11,11 +11,10 @@ namespace revenant::cli {
 
 // A session at the feed's starting state, with the threads that it runs on.
 struct Engine {
-  Engine(const Feed& feed, const EngineOptions& options)
+  Engine(Feed& feed, const EngineOptions& options)
       : pool(options.threads > 1 ? std::make_unique<ThreadPool>(options.threads) : nullptr),
-        session(
-            Model(feed.program(),
-                  {.precision = options.precision, .pool = pool.get(), .budget = options.budget})) {
+        session(feed.make_model(
+            {.precision = options.precision, .pool = pool.get(), .budget = options.budget})) {
     if (!feed.state().empty()) session.set_state(feed.state());
   }
 

@@ -101,8 +101,8 @@ Program with_states(Program program, const Pairs& states) {
   return program;
 }
 
-Feed::Feed(const Program& program, const FeedOptions& options, Device device)
-    : program_(with_states(program, options.states).to(device)) {
+Feed::Feed(Program program, const FeedOptions& options, Device device)
+    : program_(with_states(std::move(program), options.states).to(device)) {
   if (!options.sizes.empty()) program_ = program_.with_sizes(options.sizes);
   inputs_.resize(graph_of(program_).inputs.size());
   for (const std::string& name : options.streams) {
@@ -119,6 +119,12 @@ Feed::Feed(const Program& program, const FeedOptions& options, Device device)
     take_given(options);
   }
   count_steps();
+}
+
+Model Feed::make_model(const ModelOptions& options) {
+  Model model(std::move(program_), options);
+  program_ = model.program();
+  return model;
 }
 
 void Feed::take_given(const FeedOptions& options) {

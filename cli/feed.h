@@ -8,6 +8,7 @@
 
 #include "revenant/cli/commands.h"
 #include "revenant/graph/program.h"
+#include "revenant/runtime/model.h"
 
 namespace revenant::cli {
 
@@ -16,10 +17,13 @@ Program with_states(Program program, const Pairs& states);
 
 class Feed {
  public:
-  Feed(const Program& program, const FeedOptions& options, Device device);
+  Feed(Program program, const FeedOptions& options, Device device);
 
   // The program on the device, with its state declared and its initialisers overridden.
   const Program& program() const { return program_; }
+  // Hands the weights over to a model, so that they are held once. program() is then the model's.
+  // If this throws, the feed has no program left.
+  Model make_model(const ModelOptions& options);
   // The states that the user gave a starting value.
   const NamedTensors& state() const { return state_; }
   bool is_streamed() const { return is_streamed_; }

@@ -18,7 +18,7 @@ struct Planned {
 };
 
 Planned plan(const Program& program, const FeedOptions& options) {
-  const Feed feed(program, options, kCpu);
+  Feed feed(program, options, kCpu);
   Engine engine(feed, {});
   feed.explaining([&] { engine.session.run(feed.inputs(0)); });
   Planned planned{engine.session.plan_info(), feed.describe_inputs()};

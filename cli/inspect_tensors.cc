@@ -1,4 +1,5 @@
 #include <iostream>
+#include <map>
 #include <unordered_map>
 
 #include "revenant/base/text.h"
@@ -18,7 +19,7 @@ struct Sharing {
 };
 
 std::vector<Sharing> find_sharing(const NamedTensors& tensors) {
-  std::unordered_map<std::string, const std::string*> first_of_view;
+  std::map<SamenessKey, const std::string*> first_of_view;
   std::unordered_map<uint64_t, const std::string*> first_of_storage;
   std::vector<Sharing> sharing;
   for (const auto& [name, tensor] : tensors) {

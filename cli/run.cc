@@ -88,7 +88,7 @@ NamedTensors with_final_state(NamedTensors outputs, const Feed& feed, const Name
   return outputs;
 }
 
-NamedTensors run_planned(const Feed& feed, const EngineOptions& options) {
+NamedTensors run_planned(Feed& feed, const EngineOptions& options) {
   Engine engine(feed, options);
   NamedTensors outputs =
       run_steps(feed, [&](int64_t step) { return engine.session.run(feed.inputs(step)); });
@@ -133,7 +133,7 @@ void check_destination(const std::string& path) {
 }  // namespace
 
 void execute(const RunCommand& command) {
-  const Feed feed(load_model(command.model), command.feed, open_device(command.engine.device));
+  Feed feed(load_model(command.model), command.feed, open_device(command.engine.device));
   check_destination(command.outputs);
   if (!command.dump.empty()) check_destination(command.dump);
   Collector dump(feed);

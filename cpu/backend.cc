@@ -65,6 +65,10 @@ class CpuKernels final : public KernelSet {
   }
 
   bool fuses() const override { return true; }
+
+  bool prepares_by_packing(const Op& op) const override {
+    return op.as<ops::MatMul>() || op.as<ops::Linear>() || op.as<ops::Recurrent>();
+  }
 };
 
 // Aligns by hand, because aligned_alloc is several times slower than malloc for small blocks.

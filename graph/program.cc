@@ -89,7 +89,7 @@ size_t Program::node_count() const {
 }
 
 int64_t Program::parameter_bytes() const {
-  std::set<std::string> counted;
+  std::set<SamenessKey> counted;
   Dim total = 0;
   for (const graph::Weight& weight : graph_->weights) {
     if (counted.insert(sameness_key(weight.tensor)).second) total += weight.tensor.nbytes();

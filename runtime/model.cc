@@ -1,33 +1,14 @@
 #include "revenant/runtime/model.h"
 
-#include "revenant/base/text.h"
+#include "revenant/graph/passes/passes.h"
 #include "revenant/graph/program_access.h"
 #include "revenant/runtime/calling.h"
 #include "revenant/runtime/model_access.h"
+#include "revenant/runtime/own_weights.h"
 #include "revenant/tensor/dispatch.h"
-#include "revenant/tensor/eager.h"
 
 namespace revenant {
 namespace {
-
-// The program with weights that nothing else can reach: no module, caller or file.
-Program snapshot(Program program, const ModelOptions& options) {
-  runtime::check_runnable(graph_of(program));
-  graph::Graph graph = graph_of(program);
-  program = make_program(graph::Graph{});  // So that each weight can go as soon as it is copied.
-  const auto copy = [&](Tensor& tensor) {
-    if (tensor.nbytes() > max(tensor.storage().nbytes(), options.budget.memory_bytes)) {
-      fail(ErrorKind::kLimit, "a weight needs ", tensor.nbytes(),
-           " bytes, but the memory budget is ", options.budget.memory_bytes);
-    }
-    tensor = copy_to_device(tensor, kCpu);
-  };
-  for (graph::Weight& weight : graph.weights) copy(weight.tensor);
-  for (graph::State& state : graph.states) {
-    if (state.initial.defined()) copy(state.initial);
-  }
-  return make_program(std::move(graph));
-}
 
 plan::Options plan_options(const ModelOptions& options) {
   return {options.precision, options.pool, options.max_plans, options.budget.memory_bytes,
@@ -36,11 +17,25 @@ plan::Options plan_options(const ModelOptions& options) {
 
 }  // namespace
 
-Model::Model(Program program, const ModelOptions& options) {
-  const RealMode real;
-  body_ = std::make_shared<Body>(snapshot(std::move(program), options), plan_options(options));
+Model::Body::Body(graph::Graph owned, const plan::Options& options)
+    : graph(std::move(owned)), optimized(graph::optimize(graph)), planner(optimized, options) {
+  for (const graph::Weight& weight : optimized.weights)
+    planner.weight_pages()->manage(weight.tensor.storage());
 }
 
-const Program& Model::program() const { return body_->program; }
+Model::Model(Program program, const ModelOptions& options) {
+  const RealMode real;
+  runtime::check_runnable(graph_of(program));
+  body_ = std::make_shared<Body>(
+      runtime::with_own_weights(std::move(program), options.budget.memory_bytes),
+      plan_options(options));
+}
+
+const Program& Model::program() const {
+  const std::scoped_lock lock(body_->program_mutex);
+  if (!body_->program)
+    body_->program = runtime::with_lazy_copies(body_->graph, body_->planner.weight_pages());
+  return *body_->program;
+}
 
 }  // namespace revenant

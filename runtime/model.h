@@ -23,14 +23,16 @@ struct ModelOptions {
   Budget budget = {};
 };
 
-// A program made ready to run: its own copy of the weights, and a plan for each signature met so
-// far. Cheap to copy. Any number of sessions, on any threads, share one.
+// A program made ready to run: weights that nothing else can change, and a plan for each signature
+// met so far. Cheap to copy. Any number of sessions, on any threads, share one.
 class Model {
  public:
-  // Throws if weights are missing, or the program's device is not there or lacks an op.
+  // Throws if weights are missing, or the program's device is not there or lacks an op. Weights
+  // that nothing else holds are taken over, and the rest are copied; so move a large program in.
   explicit Model(Program program, const ModelOptions& options = {});
 
-  // The program, on the copied weights.
+  // The program as it was given. Each of its weights is a copy, which is made when its values are
+  // first read.
   const Program& program() const;
 
  private:

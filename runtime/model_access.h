@@ -1,7 +1,9 @@
 // The insides of Model and InputSpec. Internal.
 #pragma once
 
-#include "revenant/graph/passes/passes.h"
+#include <mutex>
+#include <optional>
+
 #include "revenant/graph/program_access.h"
 #include "revenant/runtime/model.h"
 #include "revenant/runtime/plan/plan.h"
@@ -10,14 +12,13 @@
 namespace revenant {
 
 struct Model::Body {
-  Program program;
+  Body(graph::Graph owned, const plan::Options& options);
+
+  graph::Graph graph;  // As it was given, on weights that only the model can reach.
   graph::Graph optimized;
   plan::Planner planner;
-
-  Body(Program snapshot, const plan::Options& options)
-      : program(std::move(snapshot)),
-        optimized(graph::optimize(graph_of(program))),
-        planner(optimized, options) {}
+  std::mutex program_mutex;
+  std::optional<Program> program;  // Made when it is first asked for.
 };
 
 struct ModelAccess {

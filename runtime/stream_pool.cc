@@ -210,7 +210,7 @@ struct StreamPool::Body {
   }
 
   Model model;
-  const graph::Graph& graph = graph_of(model.program());
+  const graph::Graph& graph = ModelAccess::planner(model).graph();
   runtime::PoolPlan plan;
   std::vector<size_t> state_offsets;  // In a stream's memory.
   std::vector<std::byte> initial;
@@ -229,9 +229,8 @@ struct StreamPool::Body {
 };
 
 StreamPool::StreamPool(Model model, const std::vector<InputSpec>& inputs) {
-  if (model.program().device() != kCpu)
-    fail(ErrorKind::kUnsupported, "StreamPool: expected a model on the CPU, but it is on ",
-         model.program().device());
+  if (const Device device = ModelAccess::planner(model).graph().device; device != kCpu)
+    fail(ErrorKind::kUnsupported, "StreamPool: expected a model on the CPU, but it is on ", device);
   const RealMode real;
   body_ = std::make_unique<Body>(std::move(model), inputs);
 }

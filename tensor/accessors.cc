@@ -8,13 +8,20 @@ const TensorMeta& meta_of(const Tensor& tensor) { return TensorAccess::body(tens
 
 std::byte* data_of(const Tensor& tensor) {
   const auto& [storage, meta] = TensorAccess::body(tensor);
-  std::byte* first = data_of(storage);
+  const auto& body = TensorAccess::body(storage);
+  auto* first = static_cast<std::byte*>(body.data);
+  if (body.pager) [[unlikely]] {
+    const ByteRange range = byte_range(meta);
+    first = body.pager->page_in(first, range.begin.value(), range.end.value());
+  }
   if (first == nullptr) return nullptr;
   return first + meta.offset.value() * static_cast<int64_t>(element_size(meta.dtype));
 }
 
 std::byte* data_of(const Storage& storage) {
-  return static_cast<std::byte*>(TensorAccess::body(storage).data);
+  const auto& body = TensorAccess::body(storage);
+  auto* first = static_cast<std::byte*>(body.data);
+  return body.pager ? body.pager->page_in(first, 0, body.nbytes.value()) : first;
 }
 
 const void* handle_of(const Tensor& tensor) { return TensorAccess::address(tensor); }

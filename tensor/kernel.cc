@@ -1,9 +1,5 @@
 #include "revenant/tensor/kernel.h"
 
-#include <bit>
-
-#include "revenant/base/text.h"
-
 namespace revenant {
 
 int64_t View::numel() const {
@@ -21,25 +17,10 @@ bool View::is_contiguous() const {
   return true;
 }
 
-std::shared_ptr<const void> PackCache::get(
-    std::string_view format, std::span<const View> constants,
-    const std::function<std::shared_ptr<const void>()>& pack) {
-  std::string key(format);
-  for (const View& view : constants) {
-    if (view.present && view.storage_id == 0) return pack();
-    key += text('|', view.storage_id, '+', view.offset, view.dtype, view.sizes, view.strides);
-  }
-  {
-    const std::scoped_lock lock(mutex_);
-    if (std::shared_ptr<const void> found = entries_[key].lock()) return found;
-  }
-  std::shared_ptr<const void> packed = pack();
-  const std::scoped_lock lock(mutex_);
-  if (std::has_single_bit(entries_.size())) {
-    std::erase_if(entries_, [](const auto& entry) { return entry.second.expired(); });
-  }
-  entries_[key] = packed;
-  return packed;
+std::shared_ptr<const Derived> KernelRequest::packed(const Derivation& how,
+                                                     std::span<const View> constants,
+                                                     Packer pack) const {
+  return pack_cache != nullptr ? pack_cache->packed(how, constants, pack) : pack(kKeepConstants);
 }
 
 FlatLayout FlatLayout::dense(std::span<const TensorMeta> parameters) {

@@ -1,13 +1,13 @@
 // What a backend's kernels look like. Internal.
 #pragma once
 
-#include <functional>
-#include <map>
 #include <memory>
-#include <mutex>
+#include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 
+#include "absl/functional/function_ref.h"
 #include "revenant/tensor/backend.h"
 #include "revenant/tensor/op.h"
 #include "revenant/tensor/weight_precision.h"
@@ -55,16 +55,49 @@ class Views {
   std::span<const View> views_;
 };
 
-// Lets the plans of one program share packed weights. An entry lives while a kernel holds it.
+// Says how something is made from constants. The same derivation of the same constants must always
+// give the same thing.
+struct Derivation {
+  std::string_view method;  // A literal, which only one place in the code uses.
+  Ints options = {};
+  std::optional<Op> op = {};
+};
+
+// Something that is made from constants, such as packed weights.
+class Derived {
+ public:
+  virtual ~Derived() = default;
+
+  // Writes the constant at `index` again, bit for bit and with its strides, from its first element
+  // at `out`. Only asked of a constant that went to DoneReading.
+  virtual void unpack(size_t /*index*/, void* /*out*/) const noexcept {}
+};
+
+// One that cannot give its constants back.
+template <typename T>
+struct DerivedValue final : Derived {
+  explicit DerivedValue(T made) : value(std::move(made)) {}
+
+  T value;
+};
+
+// A packer calls this on each part of a constant that it will not read again, so that the constant
+// can leave memory as the pack grows. The call is a promise to unpack() all of that constant, so
+// the packer must not throw afterwards.
+using DoneReading = absl::FunctionRef<void(const void* first, size_t bytes)>;
+inline constexpr auto kKeepConstants = [](const void* /*first*/, size_t /*bytes*/) {};
+
+using Packer = absl::FunctionRef<std::shared_ptr<const Derived>(DoneReading)>;
+
+// Lets the plans of one model share packed weights.
 class PackCache {
  public:
-  // What `pack` made earlier for the same `format` and constants, or what it makes now.
-  std::shared_ptr<const void> get(std::string_view format, std::span<const View> constants,
-                                  const std::function<std::shared_ptr<const void>()>& pack);
+  // What `pack` made earlier for the same derivation and constants, or what it makes now.
+  virtual std::shared_ptr<const Derived> packed(const Derivation& how,
+                                                std::span<const View> constants, Packer pack) = 0;
 
- private:
-  std::mutex mutex_;
-  std::map<std::string, std::weak_ptr<const void>> entries_;
+ protected:
+  ~PackCache() = default;
 };
 
 // Applied to result 0 before it is stored.
@@ -84,13 +117,18 @@ struct KernelRequest {
   int threads = 1;  // The size of the pool that `run` may get.
   PackCache* pack_cache = nullptr;
 
-  // pack(), or an earlier plan's result for the same `format` and constants.
+  // What `pack` makes, or an earlier plan's result for the same derivation and constants.
+  std::shared_ptr<const Derived> packed(const Derivation& how, std::span<const View> constants,
+                                        Packer pack) const;
+
+  // The same for a pack() that gives a plain T.
   template <typename T, typename Pack>
-  std::shared_ptr<const T> packed(std::string_view format, std::span<const View> constants,
-                                  const Pack& pack) const {
-    const auto make = [&] { return std::shared_ptr<const void>(std::make_shared<T>(pack())); };
-    return std::static_pointer_cast<const T>(pack_cache ? pack_cache->get(format, constants, make)
-                                                        : make());
+  std::shared_ptr<const T> packed_value(const Derivation& how, std::span<const View> constants,
+                                        const Pack& pack) const {
+    const std::shared_ptr<const Derived> made = packed(how, constants, [&](DoneReading /*done*/) {
+      return std::make_shared<DerivedValue<T>>(pack());
+    });
+    return {made, &static_cast<const DerivedValue<T>&>(*made).value};
   }
 };
 
@@ -152,6 +190,9 @@ class KernelSet {
   virtual std::string lacks(const Op& /*op*/) const { return ""; }
   // Whether ops::Fused runs here, and float32 MatMul, Linear and Conv take a FusedActivation.
   virtual bool fuses() const { return false; }
+  // Whether `prepare` reads the values of this op's constants only while it packs them.
+  // A model then need not unpack them for a new plan.
+  virtual bool prepares_by_packing(const Op& /*op*/) const { return false; }
   // `parameters` are those that are present, in the op's operand order.
   virtual FlatLayout flat_layout(const ops::Recurrent& /*op*/,
                                  std::span<const TensorMeta> parameters, Device /*device*/) const {

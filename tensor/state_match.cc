@@ -54,9 +54,14 @@ bool is_batch_counter(std::string_view name) {
 
 }  // namespace
 
-std::string sameness_key(const Tensor& tensor) {
-  return text(tensor.storage().id(), '+', tensor.storage_offset(), tensor.dtype(), tensor.sizes(),
-              tensor.strides());
+bool SamenessKey::operator==(const SamenessKey&) const = default;
+std::strong_ordering SamenessKey::operator<=>(const SamenessKey&) const = default;
+
+SamenessKey sameness_key(const Tensor& tensor) {
+  if (!tensor.defined()) return {};
+  const TensorMeta& meta = meta_of(tensor);
+  return {tensor.storage().id(), meta.dtype, meta.offset.value(), to_ints(meta.sizes),
+          to_ints(meta.strides)};
 }
 
 StateMatch match_state(const NamedTensors& expected, const NamedTensors& given, bool strict,
@@ -66,7 +71,7 @@ StateMatch match_state(const NamedTensors& expected, const NamedTensors& given, 
 
   StateMatch match;
   std::vector<std::string> problems;
-  std::map<std::string, const NamedTensors::value_type*> offered;  // By sameness key.
+  std::map<SamenessKey, const NamedTensors::value_type*> offered;
   for (const auto& entry : given) {
     const auto& [name, value] = entry;
     const auto slot = slots.find(name);

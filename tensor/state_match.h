@@ -1,9 +1,11 @@
 // Pairing incoming tensors with a module's or a program's, by name. Internal.
 #pragma once
 
+#include <compare>
 #include <string>
 #include <vector>
 
+#include "revenant/tensor/meta.h"
 #include "revenant/tensor/tensor.h"
 
 namespace revenant {
@@ -21,7 +23,19 @@ struct StateMatch {
 StateMatch match_state(const NamedTensors& expected, const NamedTensors& given, bool strict,
                        const std::vector<std::string>& optional = {});
 
-// A key that is equal exactly for tensors that are is_same().
-std::string sameness_key(const Tensor& tensor);
+// Which elements of which storage a tensor is. Equal exactly for tensors that are is_same().
+struct SamenessKey {
+  uint64_t storage_id = 0;
+  DType dtype = kFloat32;
+  int64_t offset = 0;
+  Ints sizes = {};
+  Ints strides = {};
+
+  bool operator==(const SamenessKey&) const;
+  std::strong_ordering operator<=>(const SamenessKey&) const;
+};
+
+// The tensor's layout must be numbers. An undefined tensor has the default key.
+SamenessKey sameness_key(const Tensor& tensor);
 
 }  // namespace revenant

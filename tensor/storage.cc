@@ -77,7 +77,7 @@ void* Storage::data(const std::source_location& caller) const {
   if (const DispatchMode* mode = DispatchMode::current()) {
     mode->check_read(Tensor(*this, kUInt8, {nbytes()}), text("data (", file_and_line(caller), ")"));
   }
-  return body_->data;
+  return data_of(*this);
 }
 
 }  // namespace revenant

@@ -10,6 +10,17 @@
 
 namespace revenant {
 
+// Stands before a storage whose bytes are not always in memory. data_of() asks it first, on any
+// thread.
+class Pager {
+ public:
+  virtual ~Pager() = default;
+
+  // Makes the bytes from `begin` to `end` readable for good, and gives the storage's first byte.
+  // `data` is that of the storage's body.
+  virtual std::byte* page_in(std::byte* data, int64_t begin, int64_t end) = 0;
+};
+
 struct Storage::Body {
   Body(Dim size, Device where);
   ~Body();
@@ -25,6 +36,7 @@ struct Storage::Body {
   void* data = nullptr;
   std::shared_ptr<Backend> allocator;  // Null unless `data` is ours to free.
   std::shared_ptr<void> owner;
+  std::shared_ptr<Pager> pager;  // Null for all but a Model's weights.
   // For a fake copy of a literal: the same bytes on the CPU.
   Storage literal_bytes;
 };

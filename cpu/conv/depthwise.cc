@@ -29,7 +29,7 @@ class DepthwiseMethod final : public ConvMethod {
   DepthwiseMethod(const ConvGeometry& geometry, const KernelRequest& request)
       : geometry_(geometry),
         activation_(activation_function(request.activation)),
-        weights_(request.packed<std::vector<float>>(
+        weights_(request.packed_value<std::vector<float>>(
             weight_format("depthwise", geometry), {&request.operands[1], 1},
             [&] { return turned_weights(geometry, request.operands[1].as<float>()); })),
         input_at_(term_floats(geometry)),

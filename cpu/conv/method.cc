@@ -8,13 +8,13 @@ int64_t term_floats(const ConvGeometry& geometry) {
   return whole_lines(geometry.depth() * static_cast<int64_t>(sizeof(ConvTerm) / sizeof(float)));
 }
 
-std::string weight_format(std::string_view method, const ConvGeometry& geometry) {
+Derivation weight_format(std::string_view method, const ConvGeometry& geometry) {
   Ints layout{row_kernels().lanes,   geometry.groups,       geometry.w_first,
               geometry.in_channels,  geometry.w_in_channel, geometry.out_channels,
               geometry.w_out_channel};
   for (const WindowAxis& axis : geometry.axes)
     layout.insert(layout.end(), {axis.taps, axis.w_step});
-  return text(method, layout);
+  return {method, std::move(layout)};
 }
 
 BlockFunction activation_function(FusedActivation activation) {

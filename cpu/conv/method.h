@@ -2,7 +2,7 @@
 #pragma once
 
 #include <memory>
-#include <string>
+#include <string_view>
 
 #include "revenant/cpu/conv/geometry.h"
 #include "revenant/cpu/conv/plain.h"
@@ -28,8 +28,8 @@ constexpr int64_t whole_lines(int64_t floats) { return (floats + 15) / 16 * 16; 
 // The room that a list of an output's terms takes.
 int64_t term_floats(const ConvGeometry& geometry);
 
-// The name under which a method's packed weights are shared.
-std::string weight_format(std::string_view method, const ConvGeometry& geometry);
+// What a method's packed weights depend on, besides the weights.
+Derivation weight_format(std::string_view method, const ConvGeometry& geometry);
 
 // Null for none.
 BlockFunction activation_function(FusedActivation activation);

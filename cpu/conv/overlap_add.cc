@@ -44,8 +44,8 @@ class OverlapAddKernel final : public Kernel {
     scratch_bytes_ = rows_ * window * sizeof(float);
     const View& weights = request.operands[1];
     if (weights.data == nullptr) return;
-    packed_ = request.packed<std::vector<PackedMatrix>>(
-        text("overlap-add ", op.groups, " ", gemm_kernels().lanes), {&weights, 1}, [&] {
+    packed_ = request.packed_value<std::vector<PackedMatrix>>(
+        {"overlap-add", {op.groups, gemm_kernels().lanes}}, {&weights, 1}, [&] {
           std::vector<PackedMatrix> groups;
           for (int64_t group = 0; group < geometry.groups; ++group) {
             groups.emplace_back(group_weights(geometry, weights.as<float>(), group));

@@ -94,7 +94,7 @@ std::shared_ptr<const PackedGroups> pack_groups(const ConvGeometry& geometry,
                                                 const KernelRequest& request) {
   const View& weights = request.operands[1];
   if (weights.data == nullptr) return nullptr;
-  return request.packed<PackedGroups>(weight_format("conv", geometry), {&weights, 1}, [&] {
+  return request.packed_value<PackedGroups>(weight_format("conv", geometry), {&weights, 1}, [&] {
     const NestedMatrix matrix = weight_matrix(geometry);
     const auto buffer =
         std::make_unique_for_overwrite<float[]>(geometry.out_channels * geometry.depth());

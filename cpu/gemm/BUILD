@@ -20,6 +20,7 @@ revenant_library(
         "tile-inl.h",
         "weights-inl.h",
     ],
+    implementation_deps = ["//base:pages"],
     deps = [
         "//cpu/simd",
         "@abseil-cpp//absl/functional:function_ref",

@@ -99,6 +99,16 @@ PackedView pack_columns(int64_t rows, int64_t columns, int64_t row_stride,
                         absl::FunctionRef<const float*()> next_column, PackedFormat format,
                         std::byte* memory);
 
+// As pack_columns, in a few bands. After each it tells `packed_so_far` how many columns
+// unpack_columns could give back, so for a lossy format it never does.
+PackedView pack_in_bands(int64_t rows, int64_t columns, int64_t row_stride,
+                         absl::FunctionRef<const float*()> next_column, PackedFormat format,
+                         std::byte* memory, absl::FunctionRef<void(int64_t)> packed_so_far);
+
+// Undoes pack_columns for kFloat32, bit for bit. A null column is passed over.
+void unpack_columns(const PackedView& packed, int64_t row_stride,
+                    absl::FunctionRef<float*()> next_column);
+
 // Uninitialised memory to pack into.
 std::shared_ptr<std::byte> allocate_packed(size_t bytes);
 

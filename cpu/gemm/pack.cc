@@ -1,5 +1,3 @@
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -7,6 +5,7 @@
 #include <new>
 
 #include "hwy/base.h"
+#include "revenant/base/pages.h"
 #include "revenant/cpu/gemm/gemm.h"
 #include "revenant/cpu/gemm/kernels.h"
 
@@ -107,15 +106,54 @@ PackedView pack(const MatrixView<float>& b, PackedFormat format, std::byte* memo
   return pack_columns(b.rows, b.columns, b.row_stride, next_column, format, memory);
 }
 
+PackedView pack_in_bands(int64_t rows, int64_t columns, int64_t row_stride,
+                         absl::FunctionRef<const float*()> next_column, PackedFormat format,
+                         std::byte* memory, absl::FunctionRef<void(int64_t)> packed_so_far) {
+  if (format != PackedFormat::kFloat32 || columns == 0)
+    return pack_columns(rows, columns, row_stride, next_column, format, memory);
+  constexpr int64_t kMostBands = 16;
+  constexpr int64_t kLeastBandFloats = int64_t{1} << 20;
+  const int64_t bands = std::clamp<int64_t>(rows * columns / kLeastBandFloats, 1, kMostBands);
+  const int64_t width = hwy::RoundUpTo(hwy::DivCeil(columns, bands), kColumnAlignment);
+  PackedView packed;
+  for (int64_t first = 0; first < columns; first += width) {
+    const int64_t count = std::min(width, columns - first);
+    packed = pack_columns(rows, count, row_stride, next_column, format,
+                          memory + first * bytes_per_column(rows, format));
+    packed_so_far(first + count);
+  }
+  packed.strips = memory;
+  packed.columns = columns;
+  return packed;
+}
+
+void unpack_columns(const PackedView& packed, int64_t row_stride,
+                    absl::FunctionRef<float*()> next_column) {
+  // So few rows of a strip stay in the cache while each lane is read.
+  constexpr int64_t kRowsAtOnce = 64;
+  for (int64_t first = 0; first < packed.columns; first += packed.kernels->lanes) {
+    const int64_t lanes = packed.kernels->lanes;
+    const auto* strip = reinterpret_cast<const float*>(packed.column_range(first, lanes).strips);
+    float* columns[kColumnAlignment] = {};
+    for (int64_t j = 0; j < std::min(lanes, packed.columns - first); ++j)
+      columns[j] = next_column();
+    for (int64_t top = 0; top < packed.rows; top += kRowsAtOnce) {
+      const int64_t bottom = std::min(top + kRowsAtOnce, packed.rows);
+      for (int64_t j = 0; j < lanes; ++j) {
+        for (int64_t k = top; columns[j] && k < bottom; ++k)
+          std::memcpy(columns[j] + k * row_stride, strip + k * lanes + j, sizeof(float));
+      }
+    }
+  }
+}
+
 std::shared_ptr<std::byte> allocate_packed(size_t bytes) {
   // A huge page spreads evenly over the sets of L2, and spares the TLB. The last may be 3/4 full.
   constexpr size_t kHugePage = size_t{2} << 20;
   const size_t huge_bytes = (bytes + kHugePage / 4) / kHugePage * kHugePage;
   const std::align_val_t alignment{huge_bytes > 0 ? kHugePage : 64};
   auto* memory = static_cast<std::byte*>(::operator new(std::max(bytes, huge_bytes), alignment));
-#ifdef MADV_HUGEPAGE
-  if (huge_bytes > 0) madvise(memory, huge_bytes, MADV_HUGEPAGE);
-#endif
+  if (huge_bytes > 0) prefer_huge_pages(memory, huge_bytes);
   return {memory, [alignment](std::byte* first) { ::operator delete(first, alignment); }};
 }
 

@@ -4,7 +4,6 @@
 #include <type_traits>
 #include <vector>
 
-#include "revenant/base/text.h"
 #include "revenant/base/thread_pool.h"
 #include "revenant/cpu/gemm/gemm.h"
 #include "revenant/cpu/gemm/kernels.h"
@@ -121,6 +120,40 @@ struct Products {
   }
 };
 
+// The constant right-hand matrix of a product.
+class PackedWeights final : public Derived {
+ public:
+  PackedWeights(const MatrixView<float>& b, PackedFormat format, DoneReading done_reading)
+      : row_stride_(b.row_stride),
+        column_stride_(b.column_stride),
+        memory_(allocate_packed(packed_bytes(b.rows, b.columns, format))) {
+    int64_t column = 0;
+    const auto next_column = [&] { return b.data + column++ * b.column_stride; };
+    const auto packed_so_far = [&](int64_t columns) {
+      if (b.row_stride == 1 || columns == b.columns)
+        return done_reading(b.data, columns * b.rows * sizeof(float));
+      for (int64_t row = 0; b.column_stride == 1 && row < b.rows; ++row)
+        done_reading(b.data + row * b.row_stride, columns * sizeof(float));
+    };
+    view_ = pack_in_bands(b.rows, b.columns, b.row_stride, next_column, format, memory_.get(),
+                          packed_so_far);
+  }
+
+  const PackedView& view() const { return view_; }
+
+  void unpack(size_t /*index*/, void* out) const noexcept override {
+    int64_t column = 0;
+    unpack_columns(view_, row_stride_,
+                   [&] { return static_cast<float*>(out) + column++ * column_stride_; });
+  }
+
+ private:
+  int64_t row_stride_;
+  int64_t column_stride_;
+  std::shared_ptr<std::byte> memory_;
+  PackedView view_;
+};
+
 template <typename T>
 class ProductKernel final : public Kernel {
  public:
@@ -131,9 +164,11 @@ class ProductKernel final : public Kernel {
       const Batch<T> b = right_batch<T>(weights, transposed);
       if (weights.data && product(b.sizes) == 1 && repays_packing(b.matrix, request.precision)) {
         const PackedFormat format = packed_format(request.precision);
-        packed_ = request.packed<PackedMatrix>(
-            text("gemm ", static_cast<int>(format), transposed, gemm_kernels().lanes),
-            {&weights, 1}, [&] { return PackedMatrix(b.matrix, format); });
+        packed_ = std::static_pointer_cast<const PackedWeights>(request.packed(
+            {"gemm", {static_cast<int64_t>(format), transposed, gemm_kernels().lanes}},
+            {&weights, 1}, [&](DoneReading done_reading) {
+              return std::make_shared<PackedWeights>(b.matrix, format, done_reading);
+            }));
       }
     }
   }
@@ -173,7 +208,7 @@ class ProductKernel final : public Kernel {
 
   bool transposed_;
   GemmActivation activation_;
-  std::shared_ptr<const PackedMatrix> packed_;
+  std::shared_ptr<const PackedWeights> packed_;
 };
 
 KernelPtr prepare_product(const KernelRequest& request, bool transposed) {

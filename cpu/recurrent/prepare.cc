@@ -81,7 +81,9 @@ class RecurrentKernel final : public Kernel {
       code.options.hidden_size = shape_.hidden;
       code.options.lanes = schedule_.layout.lanes;
     }
-    if (packed_once()) pack_once(request);
+    if constexpr (kCanPack) {
+      if (packed_once()) pack_once(request);
+    }
     const bool has_lengths = request.operands[Recurrent::kLengths].present;
     lengths_offset_ = packed_once() ? 0 : weights_bytes_;
     blocks_offset_ =
@@ -119,7 +121,24 @@ class RecurrentKernel final : public Kernel {
  private:
   static constexpr bool kCanPack = std::is_same_v<T, float>;
 
-  struct PackedStack {
+  struct PackedStack final : Derived {
+    PackedStack(const RecurrentKernel& kernel, const Views& operands, DoneReading done_reading)
+        : layout(kernel.schedule_.layout),
+          gate_order(kernel.gate_order_),
+          memory(allocate_packed(kernel.weights_bytes_)),
+          passes(kernel.arrange_weights(operands, memory.get(), done_reading)) {}
+
+    // `index` counts from the first weight.
+    void unpack(size_t index, void* out) const noexcept override {
+      const auto slot = static_cast<Recurrent::WeightSlot>(index % Recurrent::kWeightSlots);
+      if constexpr (kCanPack) {
+        unpack_weights(passes[index / Recurrent::kWeightSlots], layout, gate_order, slot,
+                       static_cast<T*>(out));
+      }
+    }
+
+    GateLayout layout;
+    Recurrent::GateOrder gate_order;
     std::shared_ptr<std::byte> memory;
     const PassWeights<T>* passes;
   };
@@ -136,14 +155,15 @@ class RecurrentKernel final : public Kernel {
   }
 
   // Fills `memory` with a table of the passes' weights, and then with those that are packed.
-  const PassWeights<T>* arrange_weights(const Views& operands, std::byte* memory) const {
+  const PassWeights<T>* arrange_weights(const Views& operands, std::byte* memory,
+                                        DoneReading done_reading) const {
     auto* table = reinterpret_cast<PassWeights<T>*>(memory);
     memory += table_bytes();
     for (int64_t pass = 0; pass < shape_.passes(); ++pass) {
       std::construct_at(table + pass, live_weights<T>(shape_, gate_order_, operands, pass));
       if constexpr (kCanPack) {
         if (!schedule_.layout.interleaved) continue;
-        table[pass] = pack_weights(table[pass], schedule_.layout, format_, memory);
+        table[pass] = pack_weights(table[pass], schedule_.layout, format_, memory, done_reading);
         memory += packed_pass_bytes(shape_, pass, schedule_.layout, format_);
       }
     }
@@ -151,13 +171,14 @@ class RecurrentKernel final : public Kernel {
   }
 
   void pack_once(const KernelRequest& request) {
-    const std::string format = text(
-        "recurrent ", static_cast<int>(format_), static_cast<int>(gate_order_), shape_.directions,
-        shape_.gates, shape_.resets_first, schedule_.layout.padded, schedule_.layout.lanes);
-    packed_ = request.packed<PackedStack>(format, weight_operands(request.operands), [&] {
-      const std::shared_ptr<std::byte> memory = allocate_packed(weights_bytes_);
-      return PackedStack{memory, arrange_weights(request.operands, memory.get())};
-    });
+    const Derivation how{
+        "recurrent",
+        {static_cast<int64_t>(format_), static_cast<int64_t>(gate_order_), shape_.directions,
+         shape_.gates, shape_.resets_first, schedule_.layout.padded, schedule_.layout.lanes}};
+    packed_ = std::static_pointer_cast<const PackedStack>(
+        request.packed(how, weight_operands(request.operands), [&](DoneReading done_reading) {
+          return std::make_shared<PackedStack>(*this, request.operands, done_reading);
+        }));
   }
 
   // Results do not depend on it, so it is harmless that threads which share the kernel race for it.
@@ -174,7 +195,7 @@ class RecurrentKernel final : public Kernel {
     const bool threaded =
         schedule_.split != Split::kNone && call.pool && worth_threads(shape_, lengths.rows, steps);
     const PassWeights<T>* weights =
-        packed_ ? packed_->passes : arrange_weights(call.operands, call.scratch);
+        packed_ ? packed_->passes : arrange_weights(call.operands, call.scratch, kKeepConstants);
     const bool starts_backwards = next_start(steps);
     const auto run_block = [&](const StackTensors<T>& rows, const Lengths& range, int worker) {
       T* memory = reinterpret_cast<T*>(call.scratch + blocks_offset_);

@@ -24,6 +24,10 @@ int64_t row_stride(int64_t size) {
   return stride % 256 == 0 ? stride + kCacheLine : stride;
 }
 
+bool is_padding_cheap(int64_t units, int64_t lanes) {
+  return round_up(units, lanes) - units <= units / 64;
+}
+
 int64_t state_weights(const StackShape& shape) { return shape.gates * shape.hidden * shape.out; }
 
 WeightSource choose_source(const StackShape& shape, bool can_pack, bool constant) {
@@ -108,8 +112,10 @@ Schedule::Schedule(const StackShape& shape, bool can_pack, bool constant, int th
       alternates(shape.weights_of(0) > 2 * kL1Size) {
   layout.lanes = gemm_kernels().lanes;
   layout.interleaved = source != WeightSource::kLive;
-  const bool whole_groups = shape.hidden % layout.lanes == 0 && shape.out % layout.lanes == 0;
-  layout.padded = layout.interleaved && (block_rows == 1 || whole_groups);
+  // Where padding costs little every batch takes it, so that all plans share one packed copy.
+  const bool pads_cheaply =
+      is_padding_cheap(shape.hidden, layout.lanes) && is_padding_cheap(shape.out, layout.lanes);
+  layout.padded = layout.interleaved && (block_rows == 1 || pads_cheaply);
   slab_units = choose_slab_units(shape, layout);
 
   const bool bidirectional = shape.directions == 2;

@@ -59,9 +59,10 @@ class ColumnWalk {
       : matrix_(matrix), layout_(layout) {}
 
   // The next column's entry among those of all gates, which are `stride` apart; null for padding.
-  const float* next(const std::array<const float*, 4>& gates, int64_t stride) {
+  template <typename Float>
+  Float* next(const std::array<Float*, 4>& gates, int64_t stride) {
     const int64_t unit = group_start_ + lane_;
-    const float* entry = unit < matrix_.units ? gates[gate_] + unit * stride : nullptr;
+    Float* entry = unit < matrix_.units ? gates[gate_] + unit * stride : nullptr;
     if (++lane_ == layout_.lanes || (!layout_.padded && unit + 1 == matrix_.units)) {
       lane_ = 0;
       if (++gate_ == matrix_.gates) {
@@ -91,7 +92,8 @@ void add_bias(const GateMatrix<float>& live, const GateLayout& layout, float* su
 // Packs the weights, and the sum of the biases of `biased`. Moves `memory` past them.
 GateMatrix<float> pack_matrix(const GateMatrix<float>& live,
                               std::array<const GateMatrix<float>*, 2> biased,
-                              const GateLayout& layout, PackedFormat format, std::byte*& memory) {
+                              const GateLayout& layout, PackedFormat format, std::byte*& memory,
+                              DoneReading done_reading) {
   GateMatrix<float> matrix;
   matrix.gates = live.gates;
   matrix.units = live.units;
@@ -106,10 +108,24 @@ GateMatrix<float> pack_matrix(const GateMatrix<float>& live,
   }
   ColumnWalk walk(live, layout);
   const auto next_column = [&] { return walk.next(live.weights, live.depth); };
-  matrix.packed =
-      pack_columns(live.depth, columns, 1, next_column, format, memory + aligned_bytes(columns));
+  const auto packed_so_far = [&](int64_t count) {
+    const int64_t units = std::min(count / (live.gates * layout.lanes) * layout.lanes, live.units);
+    for (int64_t gate = 0; gate < live.gates; ++gate)
+      done_reading(live.weights[gate], units * live.depth * sizeof(float));
+  };
+  matrix.packed = pack_in_bands(live.depth, columns, 1, next_column, format,
+                                memory + aligned_bytes(columns), packed_so_far);
   memory += matrix_bytes(live, layout, format);
   return matrix;
+}
+
+void unpack_matrix(const GateMatrix<float>& matrix, const GateLayout& layout, const int* positions,
+                   float* out) {
+  std::array<float*, 4> gates = {};
+  for (int64_t gate = 0; gate < matrix.gates; ++gate)
+    gates[gate] = out + positions[gate] * matrix.units * matrix.depth;
+  ColumnWalk walk(matrix, layout);
+  unpack_columns(matrix.packed, 1, [&] { return walk.next(gates, matrix.depth); });
 }
 
 }  // namespace
@@ -147,15 +163,16 @@ size_t packed_pass_bytes(const StackShape& shape, int64_t pass, const GateLayout
 }
 
 PassWeights<float> pack_weights(const PassWeights<float>& live, const GateLayout& layout,
-                                PackedFormat format, std::byte* memory) {
+                                PackedFormat format, std::byte* memory, DoneReading done_reading) {
   // Only a GRU needs the state's bias apart from the input's.
   const bool is_gru = live.input.gates == 3;
   const GateMatrix<float>* state = live.state.data();
   PassWeights<float> packed;
-  packed.input =
-      pack_matrix(live.input, {&live.input, is_gru ? nullptr : state}, layout, format, memory);
+  packed.input = pack_matrix(live.input, {&live.input, is_gru ? nullptr : state}, layout, format,
+                             memory, done_reading);
   for (size_t phase = 0; phase < live.state.size(); ++phase, ++state) {
-    packed.state[phase] = pack_matrix(*state, {is_gru ? state : nullptr}, layout, format, memory);
+    packed.state[phase] =
+        pack_matrix(*state, {is_gru ? state : nullptr}, layout, format, memory, done_reading);
   }
   if (live.peepholes) {
     auto* peepholes = reinterpret_cast<float*>(memory);
@@ -163,6 +180,18 @@ PassWeights<float> pack_weights(const PassWeights<float>& live, const GateLayout
     packed.peepholes = peepholes;
   }
   return packed;
+}
+
+void unpack_weights(const PassWeights<float>& packed, const GateLayout& layout,
+                    Recurrent::GateOrder order, Recurrent::WeightSlot slot, float* out) {
+  const int* positions = gate_positions(order, packed.input.gates);
+  if (slot == Recurrent::kWeightIh) return unpack_matrix(packed.input, layout, positions, out);
+  if (slot == Recurrent::kWeightHr)
+    return unpack_matrix(packed.state[1], layout, gate_positions(order, 1), out);
+  const int64_t first_phase_gates = packed.state[0].gates;
+  unpack_matrix(packed.state[0], layout, positions, out);
+  if (first_phase_gates < packed.input.gates)
+    unpack_matrix(packed.state[1], layout, positions + first_phase_gates, out);
 }
 
 }  // namespace revenant::cpu

@@ -44,6 +44,10 @@ size_t packed_pass_bytes(const StackShape& shape, int64_t pass, const GateLayout
 
 // Copies `live` into `memory`, which is aligned to 64 bytes.
 PassWeights<float> pack_weights(const PassWeights<float>& live, const GateLayout& layout,
-                                PackedFormat format, std::byte* memory);
+                                PackedFormat format, std::byte* memory, DoneReading done_reading);
+
+// Undoes pack_weights() for kFloat32: writes the matrix that was the operand in `slot`.
+void unpack_weights(const PassWeights<float>& packed, const GateLayout& layout,
+                    ops::Recurrent::GateOrder order, ops::Recurrent::WeightSlot slot, float* out);
 
 }  // namespace revenant::cpu

@@ -118,10 +118,9 @@ class RecurrentKernel final : public Kernel {
     is_one_call_ = op_.direction != Recurrent::Direction::kReverse && steps <= kMaxCudnnSteps;
     if (std::ranges::all_of(
             weights, [](const View& view) { return !view.present || view.data != nullptr; })) {
-      packed_ = request.packed<Spaces>(text("cudnn", is_one_call_, config_.tf32, op_.layers,
-                                            name_of(op_.cell), name_of(op_.gate_order)),
-                                       {weights.begin(), weights.end()},
-                                       [&] { return pack_constants(scope.context(), weights); });
+      packed_ = request.packed_value<Spaces>(
+          {"cudnn", {is_one_call_, config_.tf32}, op_}, {weights.begin(), weights.end()},
+          [&] { return pack_constants(scope.context(), weights); });
     } else if (is_one_call_) {
       is_flat_ = CudnnStack::get(scope.context(), config_).space().holds(op_, weights);
       first_offset_ = weights[0].offset;

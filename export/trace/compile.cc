@@ -17,6 +17,15 @@
 namespace revenant {
 namespace {
 
+// What a trace took one of the module's tensors to be.
+struct SlotKey {
+  std::string path;
+  std::optional<Device> device = {};  // Nothing if the tensor is undefined.
+  SamenessKey view = {};
+
+  bool operator==(const SlotKey&) const = default;
+};
+
 constexpr size_t kMostReasons = 100;
 
 // For each tensor, the first that is the same one.
@@ -44,7 +53,7 @@ struct Entry {
   Interpreter interpreter;
   std::vector<size_t> first_sames;
   std::vector<Shape> example_sizes;
-  std::vector<std::string> slot_keys = {};
+  std::vector<SlotKey> slot_keys = {};
   std::set<std::string> replaced_buffers = {};  // The other states are updated in place.
 
   bool is_state(const std::string& path) const {
@@ -53,10 +62,13 @@ struct Entry {
   }
 
   // A state is read anew by each call, so only its layout matters.
-  std::string key(const nn::Slot& slot) const {
-    if (!slot.tensor->defined()) return slot.path;
-    return slot.path + (is_state(slot.path) ? text(meta_of(*slot.tensor), slot.tensor->device())
-                                            : sameness_key(*slot.tensor));
+  SlotKey key(const nn::Slot& slot) const {
+    const Tensor& tensor = *slot.tensor;
+    if (!tensor.defined()) return {slot.path};
+    return {slot.path, tensor.device(),
+            is_state(slot.path)
+                ? SamenessKey{.dtype = tensor.dtype(), .sizes = to_ints(tensor.sizes())}
+                : sameness_key(tensor)};
   }
 };
 

@@ -101,12 +101,12 @@ Tensor Tracer::add_source(Kind kind, const std::string& name, TensorMeta sizes, 
 }
 
 Tracer::Tracked& Tracer::add_outside(const Tensor& tensor, Kind kind, const std::string& name) {
-  Tracked*& known = outside_by_sameness_[sameness_key(tensor)];
-  if (known != nullptr) return *known;
   if (meta(tensor).is_symbolic() || TensorAccess::body(tensor.storage()).owner == token_) {
     fail(ErrorKind::kUnsupported, "a trace cannot tell where ", meta(tensor),
          " comes from. Make views with slice(), reshape() and the like.");
   }
+  Tracked*& known = outside_by_sameness_[sameness_key(tensor)];
+  if (known != nullptr) return *known;
   // A handle of the program's own, which flattening the module later does not move.
   Tensor kept = tensor_on(tensor.storage(), meta(tensor));
   std::vector<std::string> names;

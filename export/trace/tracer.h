@@ -11,6 +11,7 @@
 #include "revenant/graph/builder.h"
 #include "revenant/nn/module_access.h"
 #include "revenant/tensor/dispatch.h"
+#include "revenant/tensor/state_match.h"
 
 namespace revenant {
 
@@ -108,7 +109,7 @@ class Tracer : public DispatchMode, public nn::ModuleObserver {
   std::deque<Root> roots_;
   std::deque<Tracked> tracked_;
   std::map<const void*, Tracked*> by_handle_;
-  std::map<std::string, Tracked*> outside_by_sameness_;
+  std::map<SamenessKey, Tracked*> outside_by_sameness_;
   std::set<uint64_t> unreadable_storages_;
   std::vector<int> open_blocks_ = {0};  // Their serial numbers, outermost first.
   ValueId last_labelled_ = kAbsent;

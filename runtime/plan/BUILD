@@ -10,6 +10,7 @@ revenant_library(
         "//tests:__subpackages__",
     ],
     deps = [
+        "//base:pages",
         "//graph",
         "//tensor",
         "@abseil-cpp//absl/functional:function_ref",

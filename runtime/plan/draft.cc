@@ -4,7 +4,6 @@
 
 #include "revenant/tensor/accessors.h"
 #include "revenant/tensor/ops/elementwise.h"
-#include "revenant/tensor/state_match.h"
 
 namespace revenant::plan {
 
@@ -28,13 +27,11 @@ Tensor Draft::constant(const Ref& ref) const {
   return tensor_on(buffers[ref.buffer].constant, ref.meta);
 }
 
-Tensors Draft::derived(const std::string& recipe, const Tensors& sources,
-                       const std::function<Tensors()>& make) {
-  std::string key = recipe;
-  for (const Tensor& source : sources) key += '|' + (source.defined() ? sameness_key(source) : "");
-  kept_alive.push_back(
-      context.cache.get(key, {}, [&] { return std::make_shared<const Tensors>(make()); }));
-  return *static_cast<const Tensors*>(kept_alive.back().get());
+Tensors Draft::derived(const Derivation& how, const Tensors& sources,
+                       absl::FunctionRef<Tensors()> make) {
+  const auto made = context.weights.computed(how, sources, make);
+  kept_alive.push_back(made);
+  return made->value;
 }
 
 Call Draft::copy(Ref from, Ref to, const graph::Node* node) {

@@ -7,6 +7,7 @@
 
 #include "revenant/graph/graph.h"
 #include "revenant/runtime/plan/options.h"
+#include "revenant/runtime/plan/weight_store.h"
 #include "revenant/tensor/kernel.h"
 
 namespace revenant::plan {
@@ -18,8 +19,7 @@ struct Context {
   const graph::Graph& graph;
   Options options;
   const KernelSet& kernels;
-  // Packed weights, and constants computed from weights.
-  PackCache cache = {};
+  WeightStore weights = {};
 
   bool is_cpu() const { return graph.device == kCpu; }
 };
@@ -83,9 +83,8 @@ class Draft {
   Ref add_constant(const Tensor& tensor, bool on_host = false);
   // The tensor that `ref` is, or an undefined one if it is not a constant.
   Tensor constant(const Ref& ref) const;
-  // What `make` gives, shared with every plan that asks by the same `recipe` and `sources`.
-  Tensors derived(const std::string& recipe, const Tensors& sources,
-                  const std::function<Tensors()>& make);
+  // What `make` gives, shared with every plan that asks by the same derivation and `sources`.
+  Tensors derived(const Derivation& how, const Tensors& sources, absl::FunctionRef<Tensors()> make);
 
   static Call copy(Ref from, Ref to, const graph::Node* node);
   void drop_dead_calls();

@@ -16,13 +16,6 @@ using graph::Node;
 // A larger constant that is made from smaller ones is cheaper to make at each step than to keep.
 constexpr int64_t kMostFoldedBytes = int64_t{1} << 20;
 
-std::string spelled(const Op& op) {
-  std::string out(op.name());
-  for (const Attribute& attribute : op.attributes())
-    out += text(' ', attribute.name, '=', to_string(attribute.value));
-  return out;
-}
-
 }  // namespace
 
 Outcome Folding::fold(const Node& node, std::vector<Fact>& results) {
@@ -91,14 +84,20 @@ std::vector<Fact> Folding::apply(const Node& node) {
   }
 
   // Constant data, of any dtype, is computed once for all the plans that need the same.
-  std::string recipe = spelled(op);
+  Derivation how{"fold", {}, op};
   Tensors sources;
   for (const Fact* fact : operands) {
     const bool by_value = fact != nullptr && fact->meta.values;
-    if (by_value) recipe += text(fact->meta, *fact->meta.values);
+    if (by_value) {
+      const TensorMeta& meta = fact->meta;
+      how.options.insert(how.options.end(),
+                         {std::ssize(sources), static_cast<int64_t>(meta.dtype), meta.rank()});
+      for (const Dim& size : meta.sizes) how.options.push_back(size.value());
+      for (const Dim& value : *meta.values) how.options.push_back(value.value());
+    }
     sources.push_back(fact == nullptr || by_value ? Tensor() : fact->constant);
   }
-  const Tensors folded = draft_.derived(recipe, sources, [&] {
+  const Tensors folded = draft_.derived(how, sources, [&] {
     Tensors constants;
     for (const Fact& result : compute()) constants.push_back(result.constant);
     return constants;

@@ -47,7 +47,7 @@ Ref Placement::locate(ValueId id, bool on_host) {
   if (buffer.kind == Buffer::Kind::kConstant) {
     const Tensor whole(buffer.constant, ref.meta.dtype, {count});
     const auto upload = [&] { return Tensors{copy_to_device(whole, draft_.context.graph.device)}; };
-    return {draft_.add_constant(draft_.derived("upload", {whole}, upload)[0]).buffer, ref.meta};
+    return {draft_.add_constant(draft_.derived({"upload"}, {whole}, upload)[0]).buffer, ref.meta};
   }
   if (!transferred_.contains(ref.buffer)) {
     const Ref twin = draft_.add_buffer(ref.meta.dtype, {count}, Buffer::Kind::kArena, on_host);

@@ -62,6 +62,7 @@ class Planner {
   bool is_on_host(size_t input) const;
   const graph::Graph& graph() const { return context_.graph; }
   const Options& options() const { return context_.options; }
+  const std::shared_ptr<WeightPages>& weight_pages() const { return context_.weights.pages(); }
 
  private:
   Outcome make(Plan& plan);

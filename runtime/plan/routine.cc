@@ -188,7 +188,7 @@ class Assembler {
       place.position = positions_[ref.buffer];
     } else if (buffer.kind == Buffer::Kind::kConstant) {
       place.base = Place::Base::kConstant;
-      place.constant = data_of(buffer.constant);
+      place.constant = WeightPages::address_of(buffer.constant);
     }
     add_number(ref.meta.offset);
     for (const Dim& size : ref.meta.sizes) {
@@ -200,7 +200,8 @@ class Assembler {
     for (const Dim& stride : ref.meta.strides) add_number(stride);
   }
 
-  View view_of(const Ref& ref, const Place& place) const {
+  // A constant that will only be packed is left as it is, which may be packed already.
+  View view_of(const Ref& ref, const Place& place, bool is_only_packed) const {
     if (!ref.present()) return {};
     const std::span<const int64_t> numbers = std::span(routine_->numbers).subspan(place.numbers);
     View view{nullptr,
@@ -211,25 +212,29 @@ class Assembler {
               0,
               numbers[0]};
     if (const Tensor constant = draft_.constant(ref); constant.defined()) {
-      view.data = data_of(constant);
+      view.data = is_only_packed ? place.constant + view.offset * element_size(view.dtype)
+                                 : data_of(constant);
       view.storage_id = constant.storage().id();
     }
     return view;
   }
 
   std::unique_ptr<Kernel> prepare(const Call& call, const Step& step) const {
+    const Device device = draft_.buffers[call.results[0].buffer].on_host ? kCpu : routine_->device;
+    const KernelSet& kernels = kernels_for(device);
+    const bool only_packs = kernels.prepares_by_packing(call.op);
     std::vector<View> views;
     bool is_resizable = false;
     for (const Refs* refs : {&call.operands, &call.results}) {
       for (const Ref& ref : *refs) {
-        views.push_back(view_of(ref, routine_->places[step.first_place + views.size()]));
+        views.push_back(
+            view_of(ref, routine_->places[step.first_place + views.size()], only_packs));
         is_resizable = is_resizable || ref.meta.is_symbolic();
       }
     }
     Context& context = draft_.context;
-    const Device device = draft_.buffers[call.results[0].buffer].on_host ? kCpu : routine_->device;
     const std::span<const View> all = views;
-    return kernels_for(device).prepare(
+    return kernels.prepare(
         call.op, {.operands = all.first(step.operand_count),
                   .results = all.subspan(step.operand_count),
                   .device = device,
@@ -237,7 +242,14 @@ class Assembler {
                   .activation = call.activation,
                   .precision = context.options.precision,
                   .threads = context.options.pool != nullptr ? context.options.pool->size() : 1,
-                  .pack_cache = &context.cache});
+                  .pack_cache = &context.weights});
+  }
+
+  // Steps read a constant by its address. Asking for its data keeps it from being discarded.
+  void keep_in_memory(const Ref& ref) {
+    const Storage& storage = routine_->constants.emplace_back(draft_.buffers[ref.buffer].constant);
+    const Tensor part = draft_.constant(ref);
+    part.defined() ? data_of(part) : data_of(storage);
   }
 
   void add_step(const Call& call) {
@@ -274,8 +286,7 @@ class Assembler {
     }
     for (size_t i = 0; i < call.operands.size(); ++i) {
       if (routine_->places[step.first_place + i].base != Place::Base::kConstant) continue;
-      if (!step.kernel || step.kernel->reads_operand(i))
-        routine_->constants.push_back(draft_.buffers[call.operands[i].buffer].constant);
+      if (!step.kernel || step.kernel->reads_operand(i)) keep_in_memory(call.operands[i]);
     }
     routine_->steps.push_back(std::move(step));
   }

@@ -10,6 +10,7 @@ revenant_test(
         "//graph/passes",
         "//nn",
         "//runtime",
+        "//runtime:implementation",
         "//runtime/plan",
         "//tests/support",
     ],

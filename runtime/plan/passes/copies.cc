@@ -151,7 +151,8 @@ Ref dense_operand(Draft& draft, const Ref& ref, const graph::Node* node, std::ve
   if (const Tensor constant = draft.constant(ref);
       constant.defined() && constant.nbytes() <= constant.storage().nbytes()) {
     return draft.add_constant(
-        draft.derived("dense", {constant}, [&] { return Tensors{constant.clone()}; })[0], on_host);
+        draft.derived({"dense"}, {constant}, [&] { return Tensors{constant.clone()}; })[0],
+        on_host);
   }
   Ref dense = draft.add_buffer(ref.meta.dtype, ref.meta.sizes, Buffer::Kind::kArena, on_host);
   calls.push_back(Draft::copy(ref, dense, node));

@@ -139,7 +139,7 @@ class EpilogueFuser {
     const Shape sizes =
         head.as<ops::LayerNorm>() != nullptr ? normalized_sizes(head) : Shape{channels.count};
     const Tensor dense =
-        draft_.derived("dense", {values}, [&] { return Tensors{values.clone()}; })[0];
+        draft_.derived({"dense"}, {values}, [&] { return Tensors{values.clone()}; })[0];
     head.operands.resize(kBias + 1);
     head.operands[is_weight ? kWeight : kBias] = draft_.add_constant(reshape(dense, sizes));
     return true;

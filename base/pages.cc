@@ -1,0 +1,30 @@
+#include "revenant/base/pages.h"
+
+#include <cstdint>
+
+#ifdef __linux__
+#include <sys/mman.h>
+#include <unistd.h>
+#endif
+
+namespace revenant {
+
+#ifdef __linux__
+
+void prefer_huge_pages(void* first, size_t bytes) noexcept { madvise(first, bytes, MADV_HUGEPAGE); }
+
+void discard_pages(void* first, size_t bytes) noexcept {
+  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  const size_t skipped = (page - reinterpret_cast<uintptr_t>(first) % page) % page;
+  if (bytes < skipped + page) return;
+  madvise(static_cast<std::byte*>(first) + skipped, (bytes - skipped) / page * page, MADV_DONTNEED);
+}
+
+#else
+
+void prefer_huge_pages(void* /*first*/, size_t /*bytes*/) noexcept {}
+void discard_pages(void* /*first*/, size_t /*bytes*/) noexcept {}
+
+#endif
+
+}  // namespace revenant
