@@ -71,6 +71,7 @@ public_library(
         "//export:forward.h",
         "//export:trace.h",
         "//fake:fake_mode.h",
+        "//nn:attention.h",
         "//nn:containers.h",
         "//nn:layers.h",
         "//nn:module.h",

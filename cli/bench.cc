@@ -9,6 +9,7 @@
 #include "revenant/cli/engine.h"
 #include "revenant/cli/terminal.h"
 #include "revenant/export/load_model.h"
+#include "revenant/graph/program_access.h"
 #include "revenant/tensor/functions.h"
 #include "revenant/tensor/meta.h"
 
@@ -28,6 +29,8 @@ class Stepper {
     constexpr int64_t kMostDistinctSteps = 4096;
     for (int64_t step = 0; step < std::min(feed.steps(), kMostDistinctSteps); ++step)
       inputs_.push_back(feed.inputs(step));
+    for (const graph::State& state : graph_of(feed.program()).states)
+      grows_ |= state.growth.has_value();
     is_real_time_ = session.plan_info().is_real_time && prepare(feed.program().outputs());
   }
 
@@ -35,16 +38,34 @@ class Stepper {
 
   void step() {
     if (is_real_time_) {
-      const Status status = session_.step(input_buffers_[next_], output_buffers_);
+      const Status status = step_on(input_buffers_[next_]);
       if (status != Status::kOk) refuse("step ", next_, " failed: ", to_string(status));
     } else {
       // Fetching the results waits for a GPU.
-      for (const Tensor& result : session_.run(inputs_[next_])) result.to(kCpu);
+      for (const Tensor& result : run_on(inputs_[next_])) result.to(kCpu);
     }
     if (++next_ == inputs_.size()) next_ = 0;
   }
 
  private:
+  // These two start the stream again once a state has grown to its bound.
+  Status step_on(const std::vector<InputBuffer>& inputs) {
+    const Status status = session_.step(inputs, output_buffers_);
+    if (status == Status::kOk || !grows_) return status;
+    session_.reset();
+    return session_.step(inputs, output_buffers_);
+  }
+
+  Tensors run_on(const Tensors& inputs) {
+    try {
+      return session_.run(inputs);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kLimit || !grows_) throw;
+      session_.reset();
+      return session_.run(inputs);
+    }
+  }
+
   template <typename Buffer>
   Buffer keep(const Tensor& tensor) {
     const Tensor& kept = host_memory_.emplace_back(tensor.to(kCpu).contiguous());
@@ -61,13 +82,13 @@ class Stepper {
     for (const Tensors& tensors : inputs_) {
       std::vector<InputBuffer>& buffers = input_buffers_.emplace_back();
       for (const Tensor& tensor : tensors) buffers.push_back(keep<InputBuffer>(tensor));
-      if (inputs_.size() > 1 && session_.step(buffers, output_buffers_) != Status::kOk)
-        return false;
+      if (inputs_.size() > 1 && step_on(buffers) != Status::kOk) return false;
     }
     return true;
   }
 
   Session& session_;
+  bool grows_ = false;
   std::vector<Tensors> inputs_;
   Tensors host_memory_;
   std::vector<std::vector<InputBuffer>> input_buffers_;

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "revenant/graph/program.h"
 #include "revenant/runtime/budget.h"
 #include "revenant/tensor/weight_precision.h"
 
@@ -26,6 +27,7 @@ struct FeedOptions {
   Pairs states;
   std::vector<std::string> streams;
   Sizes sizes;
+  std::optional<int64_t> seed;
 };
 
 // What runs it.
@@ -85,6 +87,7 @@ struct ConvertCommand {
   std::string weights;
   Pairs fixed;
   Pairs states;
+  std::map<std::string, StateGrowth> growths;  // By input.
   Sizes sizes;
   Pairs metadata;
 };

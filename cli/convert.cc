@@ -56,7 +56,7 @@ void convert_model(const ConvertCommand& command) {
   }
   for (const auto& [name, value] : command.fixed) program = with_fixed(program, name, value);
   if (!command.sizes.empty()) program = program.with_sizes(command.sizes);
-  program = with_states(program, command.states);
+  program = with_states(program, command.states, command.growths);
   for (const auto& [key, value] : command.metadata) program = program.with_metadata(key, value);
   if (names_model(command.destination)) {
     save_model(program, command.destination);
@@ -77,7 +77,7 @@ void convert_tensors(const ConvertCommand& command) {
            " holds tensors, not a model. `revenant export` makes a model of recurrent weights.");
   }
   if (!command.weights.empty() || !command.fixed.empty() || !command.states.empty() ||
-      !command.sizes.empty() || !command.metadata.empty()) {
+      !command.growths.empty() || !command.sizes.empty() || !command.metadata.empty()) {
     refuse(printable(command.source),
            " holds tensors, but --weights, --fix, --state, --shape and --metadata are for models");
   }

@@ -86,14 +86,21 @@ Shape typical_sizes(const TensorInfo& info) {
 
 }  // namespace
 
-Program with_states(Program program, const Pairs& states) {
+Program with_states(Program program, const Pairs& states,
+                    const std::map<std::string, StateGrowth>& growths) {
+  for (const auto& [input, growth] : growths) {
+    if (std::ranges::count(states, input, &Pairs::value_type::second) == 0)
+      refuse("input ", quote(input), " can grow or slide only with --state OUT=", printable(input));
+  }
   for (const auto& [output, input] : states) {
     const auto is_this = [&](const graph::State& state) {
       return state.next_name == output && state.name == input;
     };
-    if (std::ranges::any_of(graph_of(program).states, is_this)) continue;
+    const auto growth = growths.find(input);
+    if (growth == growths.end() && std::ranges::any_of(graph_of(program).states, is_this)) continue;
     try {
-      program = program.with_state(output, input);
+      program = growth == growths.end() ? program.with_state(output, input)
+                                        : program.with_growing_state(output, input, growth->second);
     } catch (const Error& error) {
       rethrow_in(printable(text("--state ", output, '=', input)), error);
     }
@@ -119,6 +126,14 @@ Feed::Feed(Program program, const FeedOptions& options, Device device)
     take_given(options);
   }
   count_steps();
+  if (options.seed) set_seed(*options.seed);
+}
+
+void Feed::set_seed(int64_t seed) {
+  const std::string name(graph::kSeedState);
+  if (std::ranges::count(graph_of(program_).states, name, &graph::State::name) == 0)
+    return note("the model draws no random numbers; --seed is ignored.");
+  state_.emplace_back(name, tensor({seed}, {}).to(program_.device()));
 }
 
 Model Feed::make_model(const ModelOptions& options) {

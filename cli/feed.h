@@ -13,7 +13,8 @@
 namespace revenant::cli {
 
 // `program` with each OUT=IN as state. A pair that it already declares is fine.
-Program with_states(Program program, const Pairs& states);
+Program with_states(Program program, const Pairs& states,
+                    const std::map<std::string, StateGrowth>& growths = {});
 
 class Feed {
  public:
@@ -44,6 +45,7 @@ class Feed {
   void take_given(const FeedOptions& options);
   void make_up();
   void count_steps();
+  void set_seed(int64_t seed);
 
   Program program_;
   NamedTensors state_;

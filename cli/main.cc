@@ -54,14 +54,15 @@ void add_pairs(CLI::App& app, const std::string& name, const std::string& form,
   });
 }
 
-std::vector<int64_t> parse_sizes(std::string_view rest, const std::string& word) {
+std::vector<int64_t> parse_sizes(const std::string& flag, std::string_view example,
+                                 std::string_view rest, const std::string& word) {
   std::vector<int64_t> sizes;
   while (!rest.empty()) {
     const auto [end, error] = std::from_chars(rest.begin(), rest.end(), sizes.emplace_back());
     rest = {end, rest.end()};
     if (error != std::errc() || sizes.back() < 0 || !(rest.empty() || rest.starts_with(','))) {
-      throw CLI::ValidationError("--shape",
-                                 text("expected sizes such as x=1,100,40, but got ", quote(word)));
+      throw CLI::ValidationError(
+          flag, text("expected sizes such as ", example, ", but got ", quote(word)));
     }
     rest.remove_prefix(std::min(rest.find_first_not_of(' ', 1), rest.size()));
   }
@@ -73,13 +74,25 @@ void add_shapes(CLI::App& app, Sizes& sizes) {
   add_repeated(app, "--shape", kForm, "Fix the sizes of an input",
                [&sizes](const std::string& word) {
                  const auto [name, numbers] = split_pair("--shape", kForm, word);
-                 sizes[name] = parse_sizes(numbers, word);
+                 sizes[name] = parse_sizes("--shape", "x=1,100,40", numbers, word);
                });
 }
 
 void add_states(CLI::App& app, Pairs& states) {
   add_pairs(app, "--state", "OUT=IN", "Feed output OUT of each step to input IN of the next",
             states);
+}
+
+void add_growth(CLI::App& app, const std::string& flag, const std::string& help, bool slides,
+                std::map<std::string, StateGrowth>& growths) {
+  static constexpr const char* kForm = "IN=AXIS,MAX";
+  add_repeated(app, flag, kForm, help, [flag, slides, &growths](const std::string& word) {
+    const auto [name, numbers] = split_pair(flag, kForm, word);
+    const std::vector<int64_t> parsed = parse_sizes(flag, "past=2,512", numbers, word);
+    if (parsed.size() != 2)
+      throw CLI::ValidationError(flag, text("expected ", kForm, ", but got ", quote(word)));
+    growths[name] = {parsed[0], parsed[1], slides};
+  });
 }
 
 void add_metadata(CLI::App& app, Pairs& metadata) {
@@ -106,6 +119,7 @@ void add_feed(CLI::App& app, FeedOptions& feed) {
   add_states(app, feed.states);
   add_words(app, "--stream", "NAME", "This input has an extra leading axis: the step",
             feed.streams);
+  app.add_option("--seed", feed.seed, "The seed of a model that draws random numbers");
 }
 
 void add_engine(CLI::App& app, EngineOptions& engine) {
@@ -202,6 +216,10 @@ void declare(CLI::App& app, ConvertCommand& command) {
   add_pairs(app, "--fix", "NAME=VALUE",
             "Fix an input to a number, a JSON list, or its value in a tensor file", command.fixed);
   add_states(app, command.states);
+  add_growth(app, "--grow", "Let this --state grow along an axis, up to a bound", false,
+             command.growths);
+  add_growth(app, "--slide", "The same, but its oldest entries go at the bound", true,
+             command.growths);
   add_shapes(app, command.sizes);
   add_metadata(app, command.metadata);
 }

@@ -1,8 +1,10 @@
 #include "revenant/cli/model_file.h"
 
+#include "revenant/cli/terminal.h"
 #include "revenant/export/onnx/onnx.h"
 #include "revenant/export/rvn.h"
 #include "revenant/export/rvn/format.h"
+#include "revenant/graph/program_access.h"
 #include "revenant/weights/identify.h"
 #include "revenant/weights/safetensors.h"
 
@@ -30,6 +32,11 @@ void save_model(const Program& program, const std::string& path) {
     save(program, path);
   } else {
     save_onnx(program, path);
+    for (const graph::State& state : graph_of(program).states) {
+      if (state.growth)
+        note(
+            text("ONNX has no bound for state ", quote(state.name), "; only a .rvn file keeps it"));
+    }
   }
 }
 

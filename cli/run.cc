@@ -80,10 +80,10 @@ NamedTensors run_steps(const Feed& feed, const Step& run_step) {
   return outputs.collected;
 }
 
-// Each state goes under the name of the output that it was.
+// Each state goes under the name of the output that it was. The seed never was one.
 NamedTensors with_final_state(NamedTensors outputs, const Feed& feed, const NamedTensors& state) {
   for (const graph::State& port : graph_of(feed.program()).states) {
-    outputs.emplace_back(port.next_name, at(state, port.name));
+    if (port.name != graph::kSeedState) outputs.emplace_back(port.next_name, at(state, port.name));
   }
   return outputs;
 }

@@ -46,6 +46,8 @@ constexpr StrideSupport kStrides<ops::Recurrent>{0b1111, kAll};
 class CpuKernels final : public KernelSet {
  public:
   KernelPtr prepare(const Op& op, const KernelRequest& request) const override {
+    if (const auto* dft = op.as<ops::Dft>()) return cpu::prepare(*dft, request);
+    if (const auto* product = op.as<ops::QuantizedMatMul>()) return cpu::prepare(*product, request);
     KernelPtr kernel;
     ops::visit_kernel_op(
         op, [&](const auto& found) { kernel = cpu::prepare(found, request); }, ops::All{});
@@ -54,6 +56,7 @@ class CpuKernels final : public KernelSet {
   }
 
   StrideSupport stride_support(const Op& op) const override {
+    if (op.as<ops::QuantizedMatMul>() != nullptr) return {.operands = 0b10};
     StrideSupport support;
     ops::visit_kernel_op(
         op, [&]<typename Struct>(const Struct&) { support = kStrides<Struct>; }, ops::All{});
@@ -64,10 +67,18 @@ class CpuKernels final : public KernelSet {
     return std::ranges::find(kComputedDTypes, dtype) != kComputedDTypes.end();
   }
 
+  bool has_kernel(const Op& op, Operands operands) const override {
+    using enum ops::QuantizedProduct::Operand;
+    if (op.as<ops::QuantizedMatMul>() == nullptr) return op.as<ops::Dft>() != nullptr;
+    return operands[kWeight].rank() == 2 && !operands[kWeight].is_symbolic() &&
+           (!operands.has(kXZero) || operands[kXZero].numel().same_as(1));
+  }
+
   bool fuses() const override { return true; }
 
   bool prepares_by_packing(const Op& op) const override {
-    return op.as<ops::MatMul>() || op.as<ops::Linear>() || op.as<ops::Recurrent>();
+    return op.as<ops::MatMul>() || op.as<ops::Linear>() || op.as<ops::Recurrent>() ||
+           op.as<ops::QuantizedMatMul>();
   }
 };
 

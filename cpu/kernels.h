@@ -12,6 +12,7 @@ using KernelPtr = std::unique_ptr<Kernel>;
 
 KernelPtr prepare(const ops::Arange& op, const KernelRequest& request);
 KernelPtr prepare(const ops::Cast& op, const KernelRequest& request);
+KernelPtr prepare(const ops::BitCast& op, const KernelRequest& request);
 KernelPtr prepare(const ops::Unary& op, const KernelRequest& request);
 KernelPtr prepare(const ops::Binary& op, const KernelRequest& request);
 KernelPtr prepare(const ops::Where& op, const KernelRequest& request);
@@ -34,5 +35,10 @@ KernelPtr prepare(const ops::Pool& op, const KernelRequest& request);
 KernelPtr prepare(const ops::LayerNorm& op, const KernelRequest& request);
 KernelPtr prepare(const ops::BatchNorm& op, const KernelRequest& request);
 KernelPtr prepare(const ops::Recurrent& op, const KernelRequest& request);
+
+// These ops also have decompositions.
+KernelPtr prepare(const ops::Dft& op, const KernelRequest& request);
+// For one weight matrix, and one zero point for all rows.
+KernelPtr prepare(const ops::QuantizedMatMul& op, const KernelRequest& request);
 
 }  // namespace revenant::cpu

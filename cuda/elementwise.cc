@@ -6,6 +6,12 @@ void run(const ops::Cast& /*op*/, const Call& call) {
   copy_view(call.context, call.results[0], call.operands[0]);
 }
 
+void run(const ops::BitCast& op, const Call& call) {
+  View bits = call.operands[0];
+  bits.dtype = op.dtype;
+  copy_view(call.context, call.results[0], bits);
+}
+
 void run(const ops::Unary& op, const Call& call) {
   const View& out = call.results[0];
   const View& x = call.operands[0];

@@ -26,6 +26,7 @@ void run(const ops::MatMul& op, const Call& call);
 
 // These take contiguous tensors.
 void run(const ops::Arange& op, const Call& call);
+void run(const ops::BitCast& op, const Call& call);
 void run(const ops::ArgReduce& op, const Call& call);
 void run(const ops::CumSum& op, const Call& call);
 void run(const ops::Softmax& op, const Call& call);

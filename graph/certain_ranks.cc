@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "revenant/graph/inference.h"
+#include "revenant/graph/loops.h"
 #include "revenant/tensor/ops/indexing.h"
 #include "revenant/tensor/ops/sizes.h"
 #include "revenant/tensor/ops/views.h"
@@ -27,12 +28,7 @@ class CertaintyFinder {
     for (const Weight& weight : graph.weights) {
       if (weight.kind != Weight::Kind::kDefaultInput) set(weight.value, kAll);
     }
-    // Of the inputs and results of blocks, nothing is taken as certain.
-    for_each_node(graph.nodes, [&](const Node& node) {
-      if (!node.blocks.empty()) return;
-      const Certainty certainty = of_results(node);
-      for (const ValueId id : node.results) set(id, certainty);
-    });
+    follow(graph.nodes);
   }
 
   Ranks ranks() const {
@@ -45,6 +41,49 @@ class CertaintyFinder {
 
  private:
   const Certainty& at(ValueId id) const { return certain_[static_cast<size_t>(id)]; }
+
+  void follow(const std::vector<Node>& nodes) {
+    for (const Node& node : nodes) {
+      if (node.blocks.empty()) {
+        const Certainty certainty = of_results(node);
+        for (const ValueId id : node.results) set(id, certainty);
+      } else if (node.op.as<If>() == nullptr) {
+        follow_loop(node);
+      } else {  // Inference may have guessed which branch is taken, so no result is certain.
+        for (const Block& branch : node.blocks) follow(branch.nodes);
+      }
+    }
+  }
+
+  // Supposes that what is carried keeps its rank, and takes that back unless the body bears it out.
+  void follow_loop(const Node& node) {
+    const LoopLayout layout = LoopLayout::of(node);
+    const Block& body = node.blocks[0];
+    if (!layout.is_scan) set(body.inputs[LoopLayout::kIteration], {true});
+    for (size_t i = layout.first_carried_input(); i < body.inputs.size(); ++i)
+      set(body.inputs[i], {is_rank_certain(node.operands[i])});
+    follow(body.nodes);
+    bool holds = true;
+    for (size_t i = 0; i < layout.carried; ++i)
+      holds &= !is_rank_certain(layout.carried_inputs(body.inputs)[i]) ||
+               is_rank_certain(layout.carried_outputs(body.outputs)[i]);
+    if (!holds) return forget(body);
+    for (size_t i = 0; i < node.results.size(); ++i) {
+      const ValueId source = i < layout.carried ? layout.carried_inputs(body.inputs)[i]
+                                                : body.outputs[layout.first_carried_output() + i];
+      set(node.results[i], {is_rank_certain(source)});
+    }
+  }
+
+  bool is_rank_certain(ValueId id) const { return id != kAbsent && at(id).rank; }
+
+  void forget(const Block& block) {
+    for (const ValueId id : block.inputs) set(id, {});
+    for (const Node& node : block.nodes) {
+      for (const ValueId id : node.results) set(id, {});
+      for (const Block& inner : node.blocks) forget(inner);
+    }
+  }
 
   // What is symbolic may come from a guess.
   void set(ValueId id, Certainty certainty) {

@@ -95,6 +95,14 @@ struct Output {
   ValueId value = kAbsent;
 };
 
+// The axis of a state whose size may change from call to call.
+struct Growth {
+  static constexpr int64_t kLargestBound = int64_t{1} << 24;
+
+  size_t axis = 0;
+  int64_t bound = 0;
+};
+
 // A value that each call hands to the next. It is among neither the inputs nor the outputs.
 struct State {
   std::string name;       // The buffer's path, or the input that it was.
@@ -102,7 +110,13 @@ struct State {
   ValueId value = kAbsent;
   ValueId next = kAbsent;
   Tensor initial = {};  // Undefined means zeros. Fake until the program is given its weights.
+  std::optional<Growth> growth = std::nullopt;  // With no initial value, it then starts empty.
+
+  bool grows_along(size_t axis) const { return growth && growth->axis == axis; }
 };
+
+// The state that a program's random numbers follow from, if it draws any.
+inline constexpr std::string_view kSeedState = "random_seed";
 
 struct Graph {
   std::vector<Value> values;

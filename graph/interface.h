@@ -37,7 +37,14 @@ inline Tensor conform(const Graph& graph, ValueId input, const Tensor& given) {
   return {given.storage(), given.dtype(), {}, {}, given.storage_offset()};
 }
 
-// Throws unless a state's next value has the dtype and sizes that the state has.
+// Throws unless a state's next value has the dtype and sizes that the state has, apart from an
+// axis that grows.
 void check_next_state(const State& state, const TensorMeta& now, const TensorMeta& next);
+
+// Throws if a state that grows would pass its bound at these sizes.
+void check_bound(const State& state, const Shape& sizes);
+
+// `sizes` with `length` on the axis along which the state grows, if there is one.
+Shape at_length(const State& state, Shape sizes, const Dim& length);
 
 }  // namespace revenant::graph

@@ -104,7 +104,10 @@ void print_declarations(const Graph& graph, Spelling& spell, std::string& out) {
       symbolic::collect_symbols(size, symbols);
   }
   for (const graph::State& state : graph.states)
-    out += text("  state ", spell.names({state.value}, true), '\n');
+    out += text(
+        "  state ", spell.names({state.value}, true),
+        state.growth ? text(", up to ", state.growth->bound, " on axis ", state.growth->axis) : "",
+        '\n');
   for (const graph::Weight& weight : graph.weights) {
     if (spell.is_inline(weight.value)) continue;
     out += text(weight.kind == graph::Weight::Kind::kConstant ? "  constant " : "  weight ",

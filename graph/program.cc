@@ -4,6 +4,7 @@
 #include <set>
 
 #include "revenant/base/text.h"
+#include "revenant/graph/builder.h"
 #include "revenant/graph/graph.h"
 #include "revenant/graph/inference.h"
 #include "revenant/graph/interface.h"
@@ -11,6 +12,7 @@
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/ops/sizes.h"
 #include "revenant/tensor/state_match.h"
+#include "revenant/tensor/term.h"
 
 namespace revenant {
 namespace {
@@ -166,6 +168,30 @@ Program Program::with_state(std::string_view output, std::string_view input,
   // Other values' sizes were worked out from the default's, which has no dynamic axis.
   if (had_default) graph::infer_sizes(graph);
   return Program(std::move(graph));
+}
+
+Program Program::with_growing_state(std::string_view output, std::string_view input,
+                                    const StateGrowth& growth, const Tensor& initial) const {
+  graph::Builder builder;
+  Graph& graph = builder.graph() = *with_state(output, input, initial).graph_;
+  graph::State& state = graph.states.back();
+  const std::optional<Shape> sizes = graph.value(state.value).sizes;
+  const int64_t rank = sizes ? std::ssize(*sizes) : 0;
+  if (!sizes || growth.axis < -rank || growth.axis >= rank ||
+      symbolic::as_symbol((*sizes)[wrap_axis(growth.axis, rank)]) == nullptr) {
+    refuse("state ", quote(input), " can grow only along an axis whose size is open, but got axis ",
+           growth.axis, " of ", sizes ? printable(text(*sizes)) : "unknown sizes");
+  }
+  if (growth.max < 1 || growth.max > graph::Growth::kLargestBound) {
+    refuse("the bound of state ", quote(input), " must be from 1 to ", graph::Growth::kLargestBound,
+           ", but is ", growth.max);
+  }
+  state.growth = {wrap_axis(growth.axis, rank), growth.max};
+  if (state.initial.defined()) graph::check_bound(state, state.initial.sizes());
+  if (growth.slides)
+    state.next = Term{&builder, state.next}.slice(growth.axis, -growth.max, INT64_MAX).id;
+  graph::infer_sizes(graph);
+  return Program(builder.finish());
 }
 
 Program Program::with_fixed_input(std::string_view input, const Tensor& value) const {

@@ -30,6 +30,14 @@ struct WeightsOptions {
   bool strict = true;
 };
 
+// For Program::with_growing_state.
+struct StateGrowth {
+  int64_t axis = 0;  // The input must leave its size open.
+  int64_t max = 0;
+  // What happens when it would pass `max`: its oldest entries go, or else the call fails.
+  bool slides = false;
+};
+
 // A model's graph, weights, guards and state. Immutable and cheap to copy: the with_ methods and
 // to() give a new program that shares this one's weights.
 class Program {
@@ -59,6 +67,11 @@ class Program {
   // With each call's `output` fed to the next call's `input`, starting from `initial` or zeros.
   [[nodiscard]] Program with_state(std::string_view output, std::string_view input,
                                    const Tensor& initial = {}) const;
+  // The same for a state whose length changes, such as a key-value cache. It starts empty by
+  // default.
+  [[nodiscard]] Program with_growing_state(std::string_view output, std::string_view input,
+                                           const StateGrowth& growth,
+                                           const Tensor& initial = {}) const;
   // With `input` replaced by a constant.
   [[nodiscard]] Program with_fixed_input(std::string_view input, const Tensor& value) const;
   // With the sizes of some inputs or states fixed, and those of the outputs worked out again.

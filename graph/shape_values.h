@@ -22,9 +22,9 @@ class ShapeValues {
   explicit ShapeValues(const Graph& graph);
 
   // Whether a size, a branch or a trip count is computed from it.
-  bool decides_shapes(ValueId id) const { return uses_[static_cast<size_t>(id)].decides_shapes; }
+  bool decides_shapes(ValueId id) const { return use_of(id).decides_shapes; }
   // The same; or a kernel reads it in host memory, as recurrent layers read sequence lengths.
-  bool is_read_on_host(ValueId id) const { return uses_[static_cast<size_t>(id)].is_read_on_host; }
+  bool is_read_on_host(ValueId id) const { return use_of(id).is_read_on_host; }
 
  private:
   struct Use {
@@ -32,6 +32,10 @@ class ShapeValues {
     bool is_read_on_host = false;
   };
 
+  // The values that a planner adds to the graph's count as data.
+  Use use_of(ValueId id) const {
+    return static_cast<size_t>(id) < uses_.size() ? uses_[static_cast<size_t>(id)] : Use();
+  }
   void follow(const Graph& graph, const std::vector<Node>& nodes);
   void mark(const Graph& graph, ValueId id, Use use);
 

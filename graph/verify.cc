@@ -77,6 +77,7 @@ class Verifier {
       if (state.initial.defined() && state.initial.dtype() != graph_.value(state.value).dtype) {
         malformed("state ", quote(state.name), " starts from another dtype than it has");
       }
+      if (state.growth) check_growth(state, *state.growth);
     }
     std::set<std::string_view> output_names;
     for (const Output& output : graph_.outputs) {
@@ -90,6 +91,16 @@ class Verifier {
         malformed("weight ", weight.value,
                   " does not have a tensor of its dtype and of fixed size");
       }
+    }
+  }
+
+  void check_growth(const State& state, const Growth& growth) const {
+    const std::optional<Shape>& sizes = graph_.value(state.value).sizes;
+    if (!sizes || growth.axis >= sizes->size() || growth.bound < 1 ||
+        growth.bound > Growth::kLargestBound ||
+        (state.initial.defined() && state.initial.sizes().size() != sizes->size())) {
+      malformed("state ", quote(state.name), " cannot grow to ", growth.bound, " along axis ",
+                growth.axis);
     }
   }
 

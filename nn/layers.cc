@@ -1,8 +1,8 @@
 #include "revenant/nn/layers.h"
 
 #include "revenant/nn/init.h"
+#include "revenant/tensor/accessors.h"
 #include "revenant/tensor/functions.h"
-#include "revenant/tensor/meta.h"
 
 namespace revenant::nn {
 namespace {
@@ -55,11 +55,20 @@ ConvBase::ConvBase(bool transposed, int64_t in_channels, int64_t out_channels,
           "bias", options.bias ? uniform_for_fan({out_channels}, fan_in(weight)) : Tensor())),
       transposed_(transposed),
       options_{options.stride, options.padding, options.output_padding, options.dilation,
-               options.groups} {}
+               options.groups},
+      padding_mode_(options.padding_mode) {
+  if (padding_mode_ == PadMode::kConstant) return;
+  if (transposed) refuse("conv_transpose: padding can only be with zeros");
+  for (const int64_t amount :
+       ::revenant::internal::PerAxisAccess::expand(options.padding, kernel_size.size()))
+    pads_.insert(pads_.begin(), 2, amount);
+  options_.padding = 0;
+}
 
 Tensor ConvBase::forward(const Tensor& input) {
   return transposed_ ? conv_transpose(input, weight, bias, options_)
-                     : conv(input, weight, bias, options_);
+                     : conv(pads_.empty() ? input : pad(input, pads_, padding_mode_), weight, bias,
+                            options_);
 }
 
 LayerNorm::LayerNorm(const Shape& normalized_shape, const LayerNormOptions& options)
@@ -86,6 +95,50 @@ BatchNorm::BatchNorm(int64_t num_features, const BatchNormOptions& options)
 
 Tensor BatchNorm::forward(const Tensor& input) {
   return batch_norm(input, running_mean, running_var, weight, bias, eps_);
+}
+
+GroupNorm::GroupNorm(int64_t num_groups, int64_t num_channels, const GroupNormOptions& options)
+    : weight(add_parameter("weight", options.affine ? ones({num_channels}) : Tensor())),
+      bias(add_parameter("bias", options.affine ? zeros({num_channels}) : Tensor())),
+      num_groups_(positive("group_norm", "num_groups", num_groups)),
+      eps_(options.eps) {
+  if (positive("group_norm", "num_channels", num_channels) % num_groups != 0)
+    refuse("group_norm: ", num_groups, " groups must divide num_channels, ", num_channels);
+}
+
+Tensor GroupNorm::forward(const Tensor& input) {
+  return group_norm(input, num_groups_, weight, bias, eps_);
+}
+
+InstanceNorm::InstanceNorm(int64_t num_features, const InstanceNormOptions& options)
+    : weight(add_parameter("weight", options.affine ? ones({num_features}) : Tensor())),
+      bias(add_parameter("bias", options.affine ? zeros({num_features}) : Tensor())),
+      running_mean(add_buffer("running_mean",
+                              options.track_running_stats ? zeros({num_features}) : Tensor())),
+      running_var(
+          add_buffer("running_var", options.track_running_stats ? ones({num_features}) : Tensor())),
+      num_features_(positive("instance_norm", "num_features", num_features)),
+      eps_(options.eps) {
+  if (options.track_running_stats) add_buffer("num_batches_tracked", zeros({}, kInt64));
+}
+
+Tensor InstanceNorm::forward(const Tensor& input) {
+  // Also catches an input without its batch axis, which PyTorch's classes tell by their names.
+  if (input.dim() < 3 || input.size(1) != num_features_)
+    refuse("instance_norm: expected [batch, ", num_features_, ", positions...], but got ",
+           meta_of(input));
+  return running_mean.defined() ? batch_norm(input, running_mean, running_var, weight, bias, eps_)
+                                : instance_norm(input, weight, bias, eps_);
+}
+
+RMSNorm::RMSNorm(const Shape& normalized_shape, const RMSNormOptions& options)
+    : weight(
+          add_parameter("weight", options.elementwise_affine ? ones(normalized_shape) : Tensor())),
+      normalized_shape_(normalized_shape),
+      eps_(options.eps) {}
+
+Tensor RMSNorm::forward(const Tensor& input) {
+  return rms_norm(input, normalized_shape_, weight, eps_);
 }
 
 PReLU::PReLU(int64_t num_parameters, double init)

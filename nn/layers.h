@@ -8,6 +8,7 @@
 
 #include "revenant/nn/module.h"
 #include "revenant/tensor/functions/layers.h"
+#include "revenant/tensor/functions/shaping.h"
 
 namespace revenant::nn {
 
@@ -45,6 +46,7 @@ struct ConvLayerOptions {
   PerAxis dilation = 1;
   int64_t groups = 1;
   bool bias = true;
+  PadMode padding_mode = PadMode::kConstant;  // Zeros. A transposed convolution has no other.
 };
 
 // What the four convolutions share.
@@ -63,6 +65,8 @@ class ConvBase : public Layer {
  private:
   bool transposed_;
   ConvOptions options_;
+  PadMode padding_mode_;
+  Shape pads_;  // What pad() adds first, for any mode but zeros.
 };
 
 // Internal: use the names below.
@@ -118,6 +122,65 @@ class BatchNorm : public Layer {
 
  private:
   double eps_;
+};
+
+struct GroupNormOptions {
+  double eps = 1e-5;
+  bool affine = true;
+};
+
+// Normalises [batch, channels, ...] within each group of channels.
+class GroupNorm : public Layer {
+ public:
+  GroupNorm(int64_t num_groups, int64_t num_channels, const GroupNormOptions& options = {});
+  Tensor forward(const Tensor& input) override;
+
+  Tensor& weight;
+  Tensor& bias;
+
+ private:
+  int64_t num_groups_;
+  double eps_;
+};
+
+struct InstanceNormOptions {
+  double eps = 1e-5;
+  bool affine = false;
+  bool track_running_stats = false;  // If so, it uses those, as in evaluation mode.
+};
+
+// InstanceNorm1d, 2d and 3d, on [batch, channels, positions...].
+class InstanceNorm : public Layer {
+ public:
+  explicit InstanceNorm(int64_t num_features, const InstanceNormOptions& options = {});
+  Tensor forward(const Tensor& input) override;
+
+  Tensor& weight;
+  Tensor& bias;
+  Tensor& running_mean;
+  Tensor& running_var;
+
+ private:
+  int64_t num_features_;
+  double eps_;
+};
+
+struct RMSNormOptions {
+  std::optional<double> eps = std::nullopt;
+  bool elementwise_affine = true;
+};
+
+// Divides by the root mean square over the last axes, whose sizes are given.
+class RMSNorm : public Layer {
+ public:
+  explicit RMSNorm(const Shape& normalized_shape, const RMSNormOptions& options = {});
+  Tensor forward(const Tensor& input) override;
+
+  Tensor& weight;
+
+ private:
+  Shape normalized_shape_;
+  std::optional<double> eps_;
 };
 
 // A leaky ReLU with one learned slope, or one for each channel on axis 1.

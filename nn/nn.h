@@ -1,6 +1,7 @@
 // Every module.
 #pragma once
 
+#include "revenant/nn/attention.h"   // IWYU pragma: export
 #include "revenant/nn/containers.h"  // IWYU pragma: export
 #include "revenant/nn/layers.h"      // IWYU pragma: export
 #include "revenant/nn/module.h"      // IWYU pragma: export

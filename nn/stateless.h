@@ -86,4 +86,23 @@ using MaxPool2d = Pooling<2, max_pool>;
 using AvgPool1d = Pooling<1, avg_pool>;
 using AvgPool2d = Pooling<2, avg_pool>;
 
+// Internal: use the names below.
+template <size_t kAxes, auto kPool>
+struct AdaptivePooling : Lambda {
+  explicit AdaptivePooling(const PerAxis& output_size)
+      : Lambda([sizes = ::revenant::internal::PerAxisAccess::expand(output_size, kAxes)](
+                   const Tensor& x) { return kPool(x, sizes); }) {}
+};
+// Each takes its output's size.
+using AdaptiveMaxPool1d = AdaptivePooling<1, adaptive_max_pool>;
+using AdaptiveMaxPool2d = AdaptivePooling<2, adaptive_max_pool>;
+using AdaptiveAvgPool1d = AdaptivePooling<1, adaptive_avg_pool>;
+using AdaptiveAvgPool2d = AdaptivePooling<2, adaptive_avg_pool>;
+
+// Applies interpolate().
+struct Upsample : Lambda {
+  explicit Upsample(const InterpolateOptions& options)
+      : Lambda([=](const Tensor& x) { return interpolate(x, options); }) {}
+};
+
 }  // namespace revenant::nn

@@ -43,7 +43,7 @@ std::string what_is_lacking(const KernelSet& kernels, const Graph& graph, const 
   if (!cause.empty() || !node.op.does_arithmetic()) return cause;
   for (size_t i = 0; i < node.operands.size(); ++i) {
     if (node.operands[i] == kAbsent || node.op.signature().is_on_cpu(i)) continue;
-    const DType dtype = graph.value(node.operands[i]).dtype;
+    const DType dtype = internal::info_of(graph.value(node.operands[i]).dtype).computed_as;
     if (!kernels.computes_on(dtype)) return text("arithmetic on ", dtype);
   }
   return "";
@@ -163,12 +163,16 @@ void try_zero_states(const Graph& graph, std::span<const Tensor> inputs, const T
     for (size_t i = 0; i < states.size(); ++i) {
       if (states[i].defined()) continue;
       const graph::Value& declared = graph.value(graph.states[i].value);
-      if (!declared.sizes || std::ranges::count_if(*declared.sizes, is_unbound) > 1) {
+      Shape wanted = declared.sizes.value_or(Shape());
+      if (const std::optional<graph::Growth>& growth = graph.states[i].growth;
+          growth && is_unbound(wanted[growth->axis]))
+        wanted[growth->axis] = 0;
+      if (!declared.sizes || std::ranges::count_if(wanted, is_unbound) > 1) {
         refuse("the shape of state ", quote(graph.states[i].name),
                " cannot be told. Give it an initial value.");
       }
       Shape sizes;
-      for (const Dim& size : *declared.sizes) {
+      for (const Dim& size : wanted) {
         is_open = is_open || is_unbound(size);
         sizes.push_back(is_unbound(size) ? candidate : binder.resolve(size));
       }
@@ -204,10 +208,11 @@ Tensors initial_states(const Graph& graph) {
   Tensors states;
   for (const graph::State& state : graph.states) {
     const graph::Value& value = graph.value(state.value);
+    const Shape sizes = graph::at_length(state, value.sizes.value_or(Shape()), 0);
     if (state.initial.defined()) {
       states.push_back(copy_to_device(state.initial, graph.device));
-    } else if (value.sizes && std::ranges::none_of(*value.sizes, &Dim::is_symbolic)) {
-      states.push_back(zeros(*value.sizes, value.dtype, graph.device));
+    } else if (value.sizes && std::ranges::none_of(sizes, &Dim::is_symbolic)) {
+      states.push_back(zeros(sizes, value.dtype, graph.device));
     } else {
       states.emplace_back();
     }
@@ -224,7 +229,14 @@ Tensors replace_states(const Graph& graph, Tensors states, const NamedTensors& g
         copy_to_device(graph::conform(graph, graph.states[index].value, tensor), graph.device);
   }
   bind_call(graph, {}, states).check();
+  check_bounds(graph, states);
   return states;
+}
+
+void check_bounds(const Graph& graph, std::span<const Tensor> states) {
+  for (size_t i = 0; i < states.size(); ++i) {
+    if (states[i].defined()) graph::check_bound(graph.states[i], states[i].sizes());
+  }
 }
 
 NamedTensors copy_states(const Graph& graph, std::span<const Tensor> states) {

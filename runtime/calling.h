@@ -41,4 +41,7 @@ Tensors replace_states(const graph::Graph& graph, Tensors states, const NamedTen
 // Copies of the defined states, by name.
 NamedTensors copy_states(const graph::Graph& graph, std::span<const Tensor> states);
 
+// Throws if a state that grows has passed its bound.
+void check_bounds(const graph::Graph& graph, std::span<const Tensor> states);
+
 }  // namespace revenant::runtime

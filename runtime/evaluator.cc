@@ -1,6 +1,7 @@
 #include "revenant/runtime/evaluator.h"
 
 #include <algorithm>
+#include <chrono>
 
 #include "revenant/base/text.h"
 #include "revenant/graph/facts.h"
@@ -11,6 +12,7 @@
 #include "revenant/tensor/eager.h"
 #include "revenant/tensor/functions.h"
 #include "revenant/tensor/ops/sizes.h"
+#include "revenant/tensor/registry.h"
 
 namespace revenant::runtime {
 namespace {
@@ -73,6 +75,20 @@ void Evaluator::run(const graph::Schedule& schedule, NamedTensors* labelled) {
       const std::string& label = graph_.value(id).label;
       if (labelled != nullptr && !label.empty()) labelled->emplace_back(label, get(id).clone());
     }
+    for (const ValueId id : dropped_after) set(id, {});
+  }
+}
+
+void Evaluator::profile(const graph::Schedule& schedule, std::span<NodeTime> times) {
+  using Clock = std::chrono::steady_clock;
+  auto time = times.begin();
+  for (const auto& [node, dropped_after] : schedule.entries()) {
+    const Clock::time_point start = Clock::now();
+    run_node(*node);
+    wait_for(graph_.device);
+    time->seconds += std::chrono::duration<double>(Clock::now() - start).count();
+    if (!node->results.empty()) time->result = text(meta_of(get(node->results[0])));
+    ++time;
     for (const ValueId id : dropped_after) set(id, {});
   }
 }

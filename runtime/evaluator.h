@@ -24,6 +24,13 @@ class Evaluator {
   // If `labelled` is given, copies of the values that have labels are appended to it.
   void run(const graph::Schedule& schedule, NamedTensors* labelled = nullptr);
 
+  struct NodeTime {
+    double seconds = 0;
+    std::string result;  // Such as "float32[1, 16]".
+  };
+  // run(), which also adds each node's time to its entry. There is one for each of the schedule's.
+  void profile(const graph::Schedule& schedule, std::span<NodeTime> times);
+
  private:
   Tensors get(std::span<const ValueId> ids) const;
   void run_node(const graph::Node& node);

@@ -40,6 +40,7 @@ struct Interpreter::Body {
       graph::check_next_state(graph.states[i], meta_of(current[i]),
                               meta_of(results[graph.outputs.size() + i]));
     }
+    runtime::check_bounds(graph, std::span(results).subspan(graph.outputs.size(), current.size()));
     runtime::write_back_inputs(graph, inputs, results);
     const auto first_state = results.begin() + std::ssize(graph.outputs);
     states.assign(first_state, first_state + std::ssize(graph.states));

@@ -159,6 +159,11 @@ void run_in_turn(PoolPlan& pool, plan::Planner& planner, plan::Signature signatu
 
 PoolPlan plan_pool(plan::Planner& planner, const std::vector<InputSpec>& inputs) {
   const graph::Graph& graph = planner.graph();
+  for (const graph::State& state : graph.states) {
+    if (!state.growth) continue;
+    fail(ErrorKind::kUnsupported, "StreamPool: state ", quote(state.name),
+         " grows, so its size would differ from stream to stream. Give each stream a Session.");
+  }
   PoolPlan pool{stepper_for_batch(planner, inputs), {}};
   const std::optional<Dim> batch = pool.stepper->symbol();
   pool.most_streams = batch ? static_cast<size_t>(symbolic::upper_bound(*batch)) : kMostInTurn;

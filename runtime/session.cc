@@ -8,65 +8,29 @@
 #include "revenant/runtime/calling.h"
 #include "revenant/runtime/evaluator.h"
 #include "revenant/runtime/model_access.h"
+#include "revenant/runtime/session_state.h"
 #include "revenant/runtime/stepper.h"
 #include "revenant/tensor/accessors.h"
 #include "revenant/tensor/dispatch.h"
-#include "revenant/tensor/eager.h"
 #include "revenant/tensor/functions/creation.h"
-#include "revenant/tensor/registry.h"
 
 namespace revenant {
 
 struct Session::Body {
-  explicit Body(Model shared) : model(std::move(shared)), initial(runtime::initial_states(graph)) {
-    for (Tensor& state : initial) {
-      if (state.defined()) state = state.to(kCpu);
-    }
-    adopt(runtime::initial_states(graph));
-  }
+  explicit Body(Model shared) : model(std::move(shared)) {}
 
-  // Makes `fresh`, which nothing else holds, the state, with room for the next one.
-  void adopt(Tensors fresh) {
-    for (size_t i = 0; i < fresh.size(); ++i) {
-      if (!fresh[i].defined()) continue;
-      if (!initial[i].defined() || !same_shape(initial[i].sizes(), fresh[i].sizes())) {
-        if (graph.states[i].initial.defined())
-          refuse("state ", quote(graph.states[i].name), " starts as ", meta_of(initial[i]),
-                 ", so it cannot be ", meta_of(fresh[i]));
-        if (stepper)
-          refuse("state ", quote(graph.states[i].name), " was prepared as ", meta_of(initial[i]),
-                 ", so it cannot be ", meta_of(fresh[i]));
-      }
-    }
-    states = std::move(fresh);
-    next_states.resize(states.size());
-    pointers.assign(states.size(), nullptr);
-    next_pointers = pointers;
-    for (size_t i = 0; i < states.size(); ++i) {
-      if (!states[i].defined()) continue;
-      if (!initial[i].defined() || !same_shape(initial[i].sizes(), states[i].sizes()))
-        initial[i] = zeros(states[i].sizes(), states[i].dtype());
-      next_states[i] = zeros(states[i].sizes(), states[i].dtype(), graph.device);
-      pointers[i] = data_of(states[i]);
-      next_pointers[i] = data_of(next_states[i]);
-    }
-  }
-
-  // The states, with zeros of the right sizes for those that had none.
+  // Gives zeros of the right sizes to the states that had none.
   void size_states(std::span<const TensorMeta> metas) {
-    Tensors sized = states;
+    Tensors sized = state.current();
     for (size_t i = 0; i < sized.size(); ++i) {
-      if (!sized[i].defined()) sized[i] = zeros(metas[i].sizes, metas[i].dtype, graph.device);
+      if (sized[i].defined()) continue;
+      sized[i] =
+          zeros(graph::at_length(graph.states[i], metas[i].sizes, 0), metas[i].dtype, graph.device);
     }
-    adopt(std::move(sized));
+    state.adopt(std::move(sized), stepper != nullptr);
   }
 
-  void advance() noexcept {
-    states.swap(next_states);
-    pointers.swap(next_pointers);
-  }
-
-  bool fits_plan(const Tensors& inputs) const {
+  bool fits_plan(const Tensors& inputs, const Tensors& states) const {
     const auto fits = [&](const Tensor& tensor, const TensorMeta& meta) {
       return tensor.defined() && tensor.dtype() == meta.dtype &&
              same_shape(tensor.sizes(), meta.sizes) &&
@@ -84,21 +48,22 @@ struct Session::Body {
           signature.emplace_back(TensorMeta::dense(inputs[i].dtype(), inputs[i].sizes()));
       if (planner.is_decisive(i, meta.sizes)) meta.values = values_of(inputs[i]);
     }
-    for (const Tensor& state : sized_states)
-      signature.push_back(TensorMeta::dense(state.dtype(), state.sizes()));
+    for (const Tensor& sized : sized_states)
+      signature.push_back(TensorMeta::dense(sized.dtype(), sized.sizes()));
     std::shared_ptr<const plan::Plan> made = planner.plan(signature);
     const size_t bytes = made->routine->arena_bytes;
     if (!arena.defined() || arena.nbytes() < bytes) arena = Storage::allocate(bytes, graph.device);
     plan::Runner fresh(*made->routine, planner.options(), arena);
     runner.emplace(std::move(fresh));
+    tail_times.assign(made->tail ? made->tail->nodes.size() : 0, {});
     plan = std::move(made);
   }
 
   // Where the plan may write a result, if that is the next value of a state that has its sizes.
   Tensor spare_for(size_t result) const {
     if (plan->tail || result < graph.outputs.size()) return {};
-    const size_t state = result - graph.outputs.size();
-    return state < states.size() && states[state].defined() ? next_states[state] : Tensor();
+    const size_t index = result - graph.outputs.size();
+    return index < graph.states.size() && !state.grows() ? state.spare(index) : Tensor();
   }
 
   // The values of live_out(), for the plan in use. Changes no state but the spare.
@@ -110,7 +75,7 @@ struct Session::Body {
       *slot++ = data_of(placed.emplace_back(
           inputs[i].to(planner.is_on_host(i) ? kCpu : graph.device).contiguous()));
     }
-    for (const Tensor& state : current) *slot++ = data_of(state);
+    for (const Tensor& value : current) *slot++ = data_of(value);
     Tensors results;
     results.reserve(plan->results.size());
     for (const TensorMeta& meta : plan->results) {
@@ -122,12 +87,16 @@ struct Session::Body {
     return plan->tail ? run_tail(*plan->tail, results, current) : results;
   }
 
-  Tensors run_tail(const plan::Tail& tail, const Tensors& planned, const Tensors& current) const {
+  Tensors run_tail(const plan::Tail& tail, const Tensors& planned, const Tensors& current) {
     runtime::Evaluator evaluator(
         graph, tail.binder, {planner.options().memory_bytes, planner.options().loop_iterations});
     for (const auto& [id, constant] : tail.constants) evaluator.set(id, constant);
     for (size_t i = 0; i < planned.size(); ++i) evaluator.set(plan->result_ids[i], planned[i]);
-    evaluator.run(tail.schedule.value());
+    if (is_profiling) {
+      evaluator.profile(tail.schedule.value(), tail_times);
+    } else {
+      evaluator.run(tail.schedule.value());
+    }
     Tensors results;
     for (const ValueId id : graph::live_out(graph)) results.push_back(evaluator.copy_out(id));
     for (size_t i = 0; i < current.size(); ++i) {
@@ -140,13 +109,7 @@ struct Session::Body {
   Model model;
   plan::Planner& planner = ModelAccess::planner(model);
   const graph::Graph& graph = planner.graph();
-  std::shared_ptr<Backend> backend = backend_for(graph.device);
-  Tensors initial;  // On the CPU.
-  // A call writes `next_states`, and only one that succeeds swaps them in.
-  Tensors states;
-  Tensors next_states;
-  std::vector<void*> pointers;
-  std::vector<void*> next_pointers;
+  runtime::SessionState state{graph};
   bool is_profiling = false;
   bool reset_failed = false;
 
@@ -154,6 +117,7 @@ struct Session::Body {
   std::shared_ptr<const plan::Plan> plan;
   std::optional<plan::Runner> runner;
   Storage arena;
+  std::vector<runtime::Evaluator::NodeTime> tail_times;
   // For step().
   std::unique_ptr<runtime::Stepper> stepper;
   bool stepped_last = false;
@@ -176,22 +140,24 @@ Tensors Session::run(const Tensors& inputs) {
     fail(ErrorKind::kDevice,
          "the device failed during reset(), so the state is unknown. Reset again.");
   Tensors results;
-  const bool is_sized = std::ranges::all_of(body.states, &Tensor::defined);
+  const Tensors& states = body.state.current();
+  const bool is_sized = std::ranges::all_of(states, &Tensor::defined);
   if (is_sized) {
-    if (!body.fits_plan(conformed)) body.replan(conformed, body.states);
-    results = body.compute(conformed, body.states);
+    if (!body.fits_plan(conformed, states)) body.replan(conformed, states);
+    results = body.compute(conformed, states);
   } else {
-    runtime::try_zero_states(body.graph, conformed, body.states, [&](const Tensors& stand_ins) {
+    runtime::try_zero_states(body.graph, conformed, states, [&](const Tensors& stand_ins) {
       body.replan(conformed, stand_ins);
       results = body.compute(conformed, runtime::zeros_for_fakes(stand_ins, body.graph.device));
     });
   }
+  const auto next = std::span(results).subspan(body.graph.outputs.size(), states.size());
+  runtime::check_bounds(body.graph, next);
   runtime::write_back_inputs(body.graph, conformed, results);
-  if (is_sized && !body.plan->tail) {
-    body.advance();
+  if (is_sized && !body.plan->tail && !body.state.grows()) {
+    body.state.advance({});
   } else {
-    const auto first = results.begin() + std::ssize(body.graph.outputs);
-    body.adopt({first, first + std::ssize(body.states)});
+    body.state.adopt({next.begin(), next.end()}, body.stepper != nullptr);
   }
   body.stepped_last = false;
   results.resize(body.graph.outputs.size());
@@ -200,9 +166,10 @@ Tensors Session::run(const Tensors& inputs) {
 
 void Session::prepare(const std::vector<InputSpec>& inputs) {
   const RealMode real;
-  auto stepper = std::make_unique<runtime::Stepper>(body_->planner, inputs, body_->states);
-  for (size_t i = 0; i < body_->states.size(); ++i) {
-    if (!stepper->states()[i].is_symbolic()) continue;
+  auto stepper = std::make_unique<runtime::Stepper>(body_->planner, inputs, body_->state.current());
+  for (size_t i = 0; i < body_->graph.states.size(); ++i) {
+    const Shape sizes = graph::at_length(body_->graph.states[i], stepper->states()[i].sizes, 0);
+    if (std::ranges::none_of(sizes, &Dim::is_symbolic)) continue;
     refuse("prepare: state ", quote(body_->graph.states[i].name), " would be ",
            stepper->states()[i],
            ", but must keep one size. For a batch that varies, use StreamPool.");
@@ -215,10 +182,12 @@ void Session::prepare(const std::vector<InputSpec>& inputs) {
 Status Session::step(BufferList<InputBuffer> inputs, BufferList<OutputBuffer> outputs) noexcept {
   Body& body = *body_;
   if (!body.stepper) return Status::kNotPrepared;
-  Status status = body.reset_failed ? Status::kFailed : body.stepper->accept(inputs, outputs);
+  Status status = body.reset_failed ? Status::kFailed
+                                    : body.stepper->accept(inputs, outputs, body.state.lengths());
   if (status != Status::kOk || body.stepper->is_skipped()) return status;
-  status = body.stepper->run(inputs, outputs, body.pointers, body.next_pointers, body.is_profiling);
-  if (status == Status::kOk) body.advance();
+  status = body.stepper->run(inputs, outputs, body.state.pointers(), body.state.spare_pointers(),
+                             body.is_profiling);
+  if (status == Status::kOk) body.state.advance(body.stepper->next_lengths());
   body.stepped_last = true;
   return status;
 }
@@ -231,26 +200,16 @@ std::span<const int64_t> Session::output_sizes(size_t output) const {
   return body_->stepper->output_sizes(output);
 }
 
-void Session::reset() noexcept {
-  Body& body = *body_;
-  body.reset_failed = false;
-  try {
-    for (size_t i = 0; i < body.states.size(); ++i) {
-      if (!body.states[i].defined()) continue;
-      body.backend->upload(body.pointers[i], data_of(body.initial[i]),
-                           static_cast<size_t>(body.initial[i].nbytes().value()),
-                           body.graph.device);
-    }
-  } catch (const std::exception&) {
-    body.reset_failed = true;
-  }
-}
+void Session::reset() noexcept { body_->reset_failed = !body_->state.reset(); }
 
-NamedTensors Session::state() const { return runtime::copy_states(body_->graph, body_->states); }
+NamedTensors Session::state() const {
+  return runtime::copy_states(body_->graph, body_->state.current());
+}
 
 void Session::set_state(const NamedTensors& state) {
   const RealMode real;
-  body_->adopt(runtime::replace_states(body_->graph, body_->states, state));
+  body_->state.adopt(runtime::replace_states(body_->graph, body_->state.current(), state),
+                     body_->stepper != nullptr);
 }
 
 PlanInfo Session::plan_info() const {
@@ -262,11 +221,12 @@ PlanInfo Session::plan_info() const {
   for (const plan::StepReport& step : runner.describe())
     info.calls.push_back({step.label, step.origin, step.result, step.flops, step.seconds});
   for (size_t i = 0; plan.tail && i < plan.tail->nodes.size(); ++i) {
-    info.calls.push_back(
-        {text("interpreted ", plan.tail->nodes[i].op.label()), plan.tail->nodes[i].origin, ""});
+    info.calls.push_back({text("interpreted ", plan.tail->nodes[i].op.label()),
+                          plan.tail->nodes[i].origin, body.tail_times[i].result, 0,
+                          body.tail_times[i].seconds});
   }
-  for (const TensorMeta& state : std::span(plan.signature).last(body.states.size()))
-    info.state_bytes += state.nbytes().value();
+  for (const TensorMeta& state : std::span(plan.signature).last(body.graph.states.size()))
+    info.state_bytes += symbolic::upper_bound(state.nbytes());
   return info;
 }
 

@@ -48,14 +48,23 @@ Stepper::Stepper(plan::Planner& planner, const std::vector<InputSpec>& inputs,
   const RealMode real;
   const graph::Graph& graph = planner.graph();
   read_specs(inputs);
+  choose_symbol();
   const int64_t longest = symbol_ ? symbolic::upper_bound(*symbol_) : 0;
   Tensors stand_ins;
   for (const TensorMeta& input : inputs_)
     stand_ins.push_back(empty(input.sizes, input.dtype, kMeta));
-  try_zero_states(graph, stand_ins, states, [&](const Tensors& sized) {
+  const auto at_any_length = [&](size_t index, const Tensor& state) {
+    return graph::at_length(graph.states[index], state.sizes(), symbol_.value_or(0));
+  };
+  Tensors known_states = states;
+  for (size_t i = 0; i < states.size(); ++i) {
+    if (states[i].defined() && graph.states[i].growth)
+      known_states[i] = empty(at_any_length(i, states[i]), states[i].dtype(), kMeta);
+  }
+  try_zero_states(graph, stand_ins, known_states, [&](const Tensors& sized) {
     states_.clear();
     for (const Tensor& state : sized)
-      states_.push_back(TensorMeta::dense(state.dtype(), state.sizes()));
+      states_.push_back(TensorMeta::dense(state.dtype(), at_any_length(states_.size(), state)));
     if (const plan::Outcome obstacle = add_variant(longest, longest)) obstacle->raise();
   });
   if (symbol_) cover_shorter_lengths();
@@ -70,7 +79,6 @@ void Stepper::read_specs(const std::vector<InputSpec>& specs) {
     refuse("prepare: expected ", graph.inputs.size(), " inputs (",
            quote_all(graph::names_of(graph.inputs)), "), but got ", specs.size());
   }
-  std::vector<symbolic::Symbol> symbols;
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
     const graph::Value& declared = graph.value(graph.inputs[i].value);
     if (graph.inputs[i].written != kAbsent)
@@ -86,16 +94,10 @@ void Stepper::read_specs(const std::vector<InputSpec>& specs) {
         TensorMeta::dense(example.defined() ? example.dtype() : declared.dtype, sizes));
     if (example.defined() && !example.is_fake() && planner_.is_decisive(i, sizes))
       input.values = values_of(example);
-    for (const Dim& size : sizes) symbolic::collect_symbols(size, symbols);
   }
-  if (symbols.empty()) return;
-  const auto& [name, range] = symbols[0];
-  if (symbols.size() > 1)
-    refuse("prepare: only one size may vary, but ", quote(name), " and ", quote(symbols[1].name),
-           " do. Give the sizes.");
-  if (range.max > kLongest)
-    refuse("prepare: ", quote(name), " needs a maximum, of at most ", kLongest,
-           ", as in Dim(\"time\", {.max = 512})");
+}
+
+void Stepper::set_symbol(const std::string& name, const DimRange& range) {
   const Dim symbol(name, {std::max<int64_t>(range.min, 0), range.max, range.max});
   symbol_ = symbol;
   bindings_[name] = 0;
@@ -103,6 +105,38 @@ void Stepper::read_specs(const std::vector<InputSpec>& specs) {
     for (Dim& size : input.sizes)
       size = symbolic::substitute(size, [&](const auto& /*same*/) { return symbol; });
   }
+}
+
+void Stepper::choose_symbol() {
+  const graph::Graph& graph = planner_.graph();
+  std::vector<symbolic::Symbol> symbols;
+  for (const graph::State& state : graph.states) {
+    if (!state.growth) continue;
+    if (growing_ == nullptr) {
+      growing_ = &state;
+      symbolic::collect_symbols(graph.value(state.value).sizes.value()[state.growth->axis],
+                                symbols);
+    }
+    if (state.growth->bound != growing_->growth.value().bound)
+      refuse("prepare: states ", quote(growing_->name), " and ", quote(state.name),
+             " grow to different bounds, but a step takes one length for all. Use run().");
+  }
+  if (symbols.empty() && growing_ != nullptr) symbols.push_back({"length", {}});
+  for (const TensorMeta& input : inputs_) {
+    for (const Dim& size : input.sizes) symbolic::collect_symbols(size, symbols);
+  }
+  if (symbols.empty()) return;
+  const auto& [name, range] = symbols[0];
+  if (symbols.size() > 1)
+    refuse("prepare: only one size may vary, but ", quote(name), " and ", quote(symbols[1].name),
+           " do. Give the sizes.");
+  if (growing_ != nullptr)
+    return set_symbol(name, {range.min, std::min(range.max, growing_->growth.value().bound)});
+  if (range.max > kLongest)
+    refuse("prepare: ", quote(name), " needs a maximum, of at most ", kLongest,
+           ", as in Dim(\"time\", {.max = 512})");
+  set_symbol(name, range);
+  const Dim symbol = symbol_.value();
   const auto measured = std::ranges::find_if(inputs_, [&](const TensorMeta& input) {
     const Dim unit = input.numel() / symbol;
     return !unit.is_symbolic() && unit > 0;
@@ -162,7 +196,7 @@ void Stepper::cover_shorter_lengths() {
            " plans to take every ", printable(text(*symbol_)), ". Use fixed sizes, or run().");
     }
   }
-  if (shortest == 0 && variant_for(0) == nullptr) find_empty_variant();
+  if (growing_ == nullptr && shortest == 0 && variant_for(0) == nullptr) find_empty_variant();
 }
 
 // A convolution may have no window at length 0. If nothing comes out, nothing need be done.
@@ -206,6 +240,7 @@ void Stepper::allocate() {
   for (size_t i = 0; backend_ && i < graph.outputs.size(); ++i)
     add_staging([&](const plan::Plan& plan) { return plan.results[i]; }, graph.device);
   input_counts_.resize(inputs_.size());
+  next_lengths_.resize(states_.size());
   output_counts_.resize(graph.outputs.size());
   output_sizes_.resize(graph.outputs.size());
   for (Ints& sizes : output_sizes_) sizes.reserve(kMaxRank);
@@ -258,17 +293,41 @@ Status Stepper::set_length(int64_t length) {
     for (const Dim& size : plan().results[i].sizes)
       output_counts_[i] *= static_cast<size_t>(output_sizes_[i].emplace_back(measure(size)));
   }
+  const std::vector<graph::State>& states = planner_.graph().states;
+  for (size_t i = 0; i < states.size(); ++i) {
+    const std::optional<graph::Growth>& growth = states[i].growth;
+    if (!growth) continue;
+    next_lengths_[i] = measure(plan().results[output_sizes_.size() + i].sizes[growth->axis]);
+    if (next_lengths_[i] <= growth->bound) continue;
+    length_ = -1;
+    return Status::kBadSize;
+  }
   length_ = length;
   return Status::kOk;
 }
 
-Status Stepper::accept(std::span<const InputBuffer> inputs,
-                       std::span<const OutputBuffer> outputs) noexcept {
+// Negative if the states that grow have several lengths.
+int64_t Stepper::common_length(std::span<const int64_t> state_lengths) const {
+  const std::vector<graph::State>& states = planner_.graph().states;
+  const int64_t first = state_lengths[static_cast<size_t>(growing_ - states.data())];
+  for (size_t i = 0; i < states.size(); ++i) {
+    if (states[i].growth && state_lengths[i] != first) return INT64_MIN;
+  }
+  return first;
+}
+
+Status Stepper::accept(std::span<const InputBuffer> inputs, std::span<const OutputBuffer> outputs,
+                       std::span<const int64_t> state_lengths) noexcept {
   if (inputs.size() != inputs_.size() || outputs.size() != output_counts_.size())
     return Status::kBadBuffers;
   try {
-    const Status sized = set_length(
-        symbol_ ? static_cast<int64_t>(inputs[measured_input_].count) / measured_unit_ : 0);
+    int64_t length = 0;
+    if (growing_ != nullptr) {
+      length = common_length(state_lengths);
+    } else if (symbol_) {
+      length = static_cast<int64_t>(inputs[measured_input_].count) / measured_unit_;
+    }
+    const Status sized = set_length(length);
     if (sized != Status::kOk) return sized;
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (inputs[i].dtype != inputs_[i].dtype || (inputs[i].data == nullptr && inputs[i].count > 0))
@@ -351,7 +410,7 @@ std::string_view to_string(Status status) {
     case Status::kBadBuffers:
       return "the number, dtype or capacity of the buffers is wrong, or two outputs overlap";
     case Status::kBadSize:
-      return "the inputs' sizes were not prepared for";
+      return "the inputs' sizes were not prepared for, or a state has grown to its bound";
     case Status::kBadValue:
       return "an input has a value that cannot be used";
     case Status::kBadStream:

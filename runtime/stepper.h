@@ -28,9 +28,11 @@ class Stepper {
   // The size that may vary, with its largest value as its example.
   const std::optional<Dim>& symbol() const { return symbol_; }
 
-  // Checks the buffers, and sets the sizes from them.
-  Status accept(std::span<const InputBuffer> inputs,
-                std::span<const OutputBuffer> outputs) noexcept;
+  // Checks the buffers, and sets the sizes from them; or from the lengths of the states that grow.
+  Status accept(std::span<const InputBuffer> inputs, std::span<const OutputBuffer> outputs,
+                std::span<const int64_t> state_lengths = {}) noexcept;
+  // For each state that grows, its length after the accepted step.
+  std::span<const int64_t> next_lengths() const { return next_lengths_; }
   // The value of the symbol that accept() found.
   int64_t length() const { return length_; }
   // Whether the accepted step is empty, and must not be run.
@@ -55,6 +57,9 @@ class Stepper {
   };
 
   void read_specs(const std::vector<InputSpec>& specs);
+  void choose_symbol();
+  void set_symbol(const std::string& name, const DimRange& range);
+  int64_t common_length(std::span<const int64_t> state_lengths) const;
   plan::Outcome add_variant(int64_t lowest, int64_t highest);
   void cover_shorter_lengths();
   void find_empty_variant();
@@ -70,8 +75,11 @@ class Stepper {
   Metas states_;
   std::optional<Dim> symbol_;
   symbolic::Bindings bindings_;
-  size_t measured_input_ =
-      0;  // Its buffer holds `measured_unit_` elements for each unit of length.
+  // The first state that grows. If there is one, the symbol is the length of all such states.
+  const graph::State* growing_ = nullptr;
+  Ints next_lengths_;
+  // Otherwise this input's buffer holds `measured_unit_` elements for each unit of length.
+  size_t measured_input_ = 0;
   int64_t measured_unit_ = 1;
   std::vector<Variant> variants_;
   Variant* current_ = nullptr;

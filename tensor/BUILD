@@ -12,11 +12,10 @@ package(default_visibility = [
     "//weights:__pkg__",
 ])
 
-_OPS = [
+_CORE = [
     "attributes.*",
     "axis_rule.*",
     "backend.*",
-    "composer.*",
     "device.*",
     "dim.*",
     "dtype*",
@@ -25,24 +24,26 @@ _OPS = [
     "kernel.*",
     "meta.*",
     "op.*",
-    "ops/**",
     "symbolic/*",
     "weight_precision.*",
 ]
 
+_CORE_FILES = glob(_CORE)
+
+_OPS = [
+    "composer.*",
+    "ops/**",
+    "term.*",
+]
+
 _OPS_FILES = glob(_OPS)
 
-# Sizes, ops and their rules, and what a backend must provide. It has no Tensor, so backends can
-# build on it, and Tensor on them.
+# Sizes, what an op is, and what a backend must provide.
 revenant_library(
-    name = "ops",
-    srcs = [file for file in _OPS_FILES if file.endswith(".cc")],
-    hdrs = [file for file in _OPS_FILES if file.endswith(".h")],
-    visibility = [
-        "//:users",
-        "//cpu:__subpackages__",
-        "//cuda:__subpackages__",
-    ],
+    name = "core",
+    srcs = [file for file in _CORE_FILES if file.endswith(".cc")],
+    hdrs = [file for file in _CORE_FILES if file.endswith(".h")],
+    visibility = ["//visibility:private"],
     deps = [
         "//base",
         "@abseil-cpp//absl/container:inlined_vector",
@@ -50,16 +51,31 @@ revenant_library(
     ],
 )
 
+# The same, with the ops and their rules. It has no Tensor, so backends can build on it, and Tensor
+# on them.
+revenant_library(
+    name = "ops",
+    srcs = [file for file in _OPS_FILES if file.endswith(".cc")],
+    hdrs = [file for file in _OPS_FILES if file.endswith(".h")],
+    runs_once = True,
+    visibility = [
+        "//:users",
+        "//cpu:__subpackages__",
+        "//cuda:__subpackages__",
+    ],
+    deps = [":core"],
+)
+
 # Storage, Tensor, dispatch and the functions.
 revenant_library(
     name = "tensor",
     srcs = glob(
         ["**/*.cc"],
-        exclude = _OPS,
+        exclude = _CORE + _OPS,
     ),
     hdrs = glob(
         ["**/*.h"],
-        exclude = _OPS,
+        exclude = _CORE + _OPS,
     ),
     implementation_deps = ["//cpu:backend"],
     deps = [
@@ -94,6 +110,9 @@ filegroup(
         "weight_precision.h",
     ] + glob(
         ["functions/*.h"],
-        exclude = ["functions/promotion.h"],
+        exclude = [
+            "functions/attention.h",
+            "functions/promotion.h",
+        ],
     ),
 )

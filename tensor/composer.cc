@@ -24,4 +24,25 @@ ValueId Composer::apply_number(ops::Binary::Kind kind, ValueId a, double b) {
   return apply(kind, a, scalar(b, dtype(a)));
 }
 
+bool Composer::must_widen(const Op& op, const ValueIds& operands) const {
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (operands[i] != kAbsent && op.widens(i, dtype(operands[i]))) return true;
+  }
+  return false;
+}
+
+ValueIds Composer::add_widened(const Op& op, ValueIds operands, size_t result_count) {
+  std::vector<DType> given(operands.size(), kFloat32);
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (operands[i] == kAbsent) continue;
+    given[i] = dtype(operands[i]);
+    if (op.widens(i, given[i]))
+      operands[i] = cast(operands[i], internal::info_of(given[i]).computed_as);
+  }
+  ValueIds results = add_many(op, std::move(operands), result_count);
+  for (size_t i = 0; i < results.size(); ++i)
+    results[i] = cast(results[i], op.result_dtype(given, i));
+  return results;
+}
+
 }  // namespace revenant

@@ -26,6 +26,11 @@ class Composer {
   ValueId apply(ops::Binary::Kind kind, ValueId a, ValueId b);
   // With `b` in a's dtype.
   ValueId apply_number(ops::Binary::Kind kind, ValueId a, double b);
+
+  // Whether `op` would do arithmetic on an operand whose dtype is narrow.
+  bool must_widen(const Op& op, const ValueIds& operands) const;
+  // Widens such operands, applies `op`, and converts its results back.
+  ValueIds add_widened(const Op& op, ValueIds operands, size_t result_count);
 };
 
 }  // namespace revenant

@@ -92,6 +92,14 @@ Tensors place_operands(const Op& op, std::span<const Tensor> operands, Device de
   return placed;
 }
 
+// A quick test, which spares most calls from reading their lists again.
+bool may_run_decomposed(const Op& op, std::span<const Tensor> operands) {
+  return op.has_decomposition() || op.decomposes_at_sizes() ||
+         std::ranges::any_of(operands, [](const Tensor& operand) {
+           return operand.defined() && internal::is_narrow(operand.dtype());
+         });
+}
+
 Tensor view_of(const Tensor& base, TensorMeta meta) {
   meta.is_view = false;
   meta.values.reset();
@@ -182,7 +190,11 @@ Tensors real_results(const Op& op, std::span<const Tensor> operands, InferredCal
 
   const Tensors placed = place_operands(op, operands, inferred.device);
   if (!placed.empty()) operands = placed;
-  if (op.has_decomposition()) return run_decomposition(op, operands, inferred.device);
+  if (may_run_decomposed(op, operands)) {
+    const OperandMetas metas(op, operands);
+    if (runs_decomposed(op, metas.get(), inferred.device))
+      return run_decomposition(op, operands, metas.get(), inferred.results.size(), inferred.device);
+  }
   results.reserve(inferred.results.size());
   for (TensorMeta& meta : inferred.results) {
     if (meta.is_view) {

@@ -10,8 +10,8 @@
 
 namespace revenant {
 
-// Element types. float16, bfloat16, int16 and int8 can be stored, moved and cast, but not computed
-// on.
+// Element types. Arithmetic on float16 and bfloat16 is done in float32, and on int16 and int8 in
+// int32. Each op converts its results back.
 enum class DType : uint8_t {
   kFloat32,
   kFloat64,
@@ -38,24 +38,24 @@ struct DTypeInfo {
   DTypeCategory category;
   bool is_signed;
   uint8_t exponent_bits;  // They follow the sign bit. Zero unless it is floating.
-  // Whether ops that compute accept it. Each backend also says which dtypes it has kernels for.
-  bool has_arithmetic;
+  // What arithmetic on it is done in. Each backend also says which dtypes it has kernels for.
+  DType computed_as;
   bool is_index;  // Whether it can hold indices, sizes and lengths.
 };
 
 // clang-format off
 inline constexpr std::array<DTypeInfo, 10> kDTypes = {{
-    // dtype    name        size  category                  signed  exponent  arithmetic  index
-    {kFloat32,  "float32",  4,    DTypeCategory::kFloating, true,   8,        true,       false},
-    {kFloat64,  "float64",  8,    DTypeCategory::kFloating, true,   11,       true,       false},
-    {kInt64,    "int64",    8,    DTypeCategory::kInteger,  true,   0,        true,       true},
-    {kInt32,    "int32",    4,    DTypeCategory::kInteger,  true,   0,        true,       true},
-    {kBool,     "bool",     1,    DTypeCategory::kBoolean,  false,  0,        true,       false},
-    {kFloat16,  "float16",  2,    DTypeCategory::kFloating, true,   5,        false,      false},
-    {kBFloat16, "bfloat16", 2,    DTypeCategory::kFloating, true,   8,        false,      false},
-    {kInt16,    "int16",    2,    DTypeCategory::kInteger,  true,   0,        false,      false},
-    {kInt8,     "int8",     1,    DTypeCategory::kInteger,  true,   0,        false,      false},
-    {kUInt8,    "uint8",    1,    DTypeCategory::kInteger,  false,  0,        true,       false},
+    // dtype    name        size  category                  signed  exponent  computed    index
+    {kFloat32,  "float32",  4,    DTypeCategory::kFloating, true,   8,        kFloat32,   false},
+    {kFloat64,  "float64",  8,    DTypeCategory::kFloating, true,   11,       kFloat64,   false},
+    {kInt64,    "int64",    8,    DTypeCategory::kInteger,  true,   0,        kInt64,     true},
+    {kInt32,    "int32",    4,    DTypeCategory::kInteger,  true,   0,        kInt32,     true},
+    {kBool,     "bool",     1,    DTypeCategory::kBoolean,  false,  0,        kBool,      false},
+    {kFloat16,  "float16",  2,    DTypeCategory::kFloating, true,   5,        kFloat32,   false},
+    {kBFloat16, "bfloat16", 2,    DTypeCategory::kFloating, true,   8,        kFloat32,   false},
+    {kInt16,    "int16",    2,    DTypeCategory::kInteger,  true,   0,        kInt32,     false},
+    {kInt8,     "int8",     1,    DTypeCategory::kInteger,  true,   0,        kInt32,     false},
+    {kUInt8,    "uint8",    1,    DTypeCategory::kInteger,  false,  0,        kUInt8,     false},
 }};
 // clang-format on
 
@@ -71,6 +71,9 @@ inline constexpr auto kDTypeRows = [] {
 constexpr const DTypeInfo& info_of(DType dtype) {
   return kDTypes[kDTypeRows[static_cast<size_t>(dtype)]];
 }
+
+// Whether arithmetic on it is done in a wider dtype.
+constexpr bool is_narrow(DType dtype) { return info_of(dtype).computed_as != dtype; }
 
 }  // namespace internal
 

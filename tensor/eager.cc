@@ -34,10 +34,12 @@ class ViewList {
 
   Views views() const { return std::span<const View>(views_); }
 
+  void show_data(size_t index) {
+    if (views_[index].present) views_[index].data = data_of(tensors_[index]);
+  }
+
   Views with_data() {
-    for (size_t i = 0; i < views_.size(); ++i) {
-      if (views_[i].present) views_[i].data = data_of(tensors_[i]);
-    }
+    for (size_t i = 0; i < views_.size(); ++i) show_data(i);
     return views();
   }
 
@@ -69,6 +71,9 @@ void launch(const KernelSet& kernels, const Op& op, std::span<const Tensor> oper
   const Device device = results[0].device();
   ViewList operand_views(operands);
   ViewList result_views(results);
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (op.signature().needs_numbers(i)) operand_views.show_data(i);
+  }
   const std::unique_ptr<Kernel> kernel = kernels.prepare(
       op, {.operands = operand_views.views(), .results = result_views.views(), .device = device});
   Storage scratch;

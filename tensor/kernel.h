@@ -105,7 +105,8 @@ enum class FusedActivation : uint8_t { kNone, kRelu, kSigmoid, kTanh };
 
 // What `prepare` sees. Nothing in it outlives that call, so a kernel copies what it keeps.
 struct KernelRequest {
-  // `data` is set only for constants, which may be packed. Eager calls have none.
+  // `data` is set only for constants, which may be packed. Eager calls have none, apart from the
+  // operands that need numbers.
   Views operands;
   Views results;
   Device device;
@@ -186,6 +187,8 @@ class KernelSet {
   // Whether it has kernels for ops that do arithmetic on `dtype`. Every backend must store, move,
   // pick and cast all dtypes.
   virtual bool computes_on(DType dtype) const = 0;
+  // Whether it has a kernel for an op that would otherwise be decomposed at these sizes.
+  virtual bool has_kernel(const Op& /*op*/, Operands /*operands*/) const { return false; }
   // Why the backend cannot run `op`, or "" if it can. Asked when a program is loaded.
   virtual std::string lacks(const Op& /*op*/) const { return ""; }
   // Whether ops::Fused runs here, and float32 MatMul, Linear and Conv take a FusedActivation.

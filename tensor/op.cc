@@ -86,10 +86,31 @@ Metas Op::infer(Operands operands) const {
   if (type_->infer == nullptr)
     fail(ErrorKind::kUnsupported, label(), ": only a graph can run this op");
   try {
+    for (size_t i = 0; i < operands.size(); ++i) {
+      if (operands.has(i) && widens(i, operands[i].dtype)) return infer_widened(operands);
+    }
     return type_->infer(op_.get(), operands);
   } catch (const Error& error) {
     rethrow_in(label(), error);
   }
+}
+
+Metas Op::infer_widened(Operands operands) const {
+  Metas wide(operands.size());
+  std::vector<const TensorMeta*> pointers(operands.size());
+  std::vector<DType> dtypes(operands.size(), kFloat32);
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (!operands.has(i)) continue;
+    const DType dtype = dtypes[i] = operands[i].dtype;
+    // Widening would hide this from the rule.
+    if (is_floating_point(dtype) && is_floating_point(dtypes[0]) && dtype != dtypes[0])
+      refuse("expected one dtype, but got ", operands[0], " and ", operands[i]);
+    pointers[i] = &(wide[i] = operands[i]);
+    if (widens(i, dtype)) wide[i].dtype = internal::info_of(dtype).computed_as;
+  }
+  Metas results = type_->infer(op_.get(), pointers);
+  for (size_t i = 0; i < results.size(); ++i) results[i].dtype = result_dtype(dtypes, i);
+  return results;
 }
 
 DType Op::result_dtype(std::span<const DType> operands, size_t result) const {
@@ -116,6 +137,11 @@ bool Op::does_arithmetic() const {
 ValueIds Op::decompose(Composer& composer, ValueIds operands) const {
   if (signature().most != Signature::kAny) operands.resize(signature().most, kAbsent);
   return type_->decompose(op_.get(), composer, operands);
+}
+
+ValueIds Op::decompose_at(Composer& composer, ValueIds operands, Operands metas) const {
+  operands.resize(signature().most, kAbsent);
+  return type_->decompose_at(op_.get(), composer, operands, metas);
 }
 
 double Op::flops(Operands operands, const Metas& results) const {

@@ -8,7 +8,9 @@
 //   axes(...)             how each axis passes through it; without this, nothing is known
 //   moves(...)            if it only copies elements; it then needs no kernel on any backend
 //   decompose(...)        if it is other ops in a row; it then needs no kernel and no ONNX form
-//   does_arithmetic()     if its kernel may only pick or convert elements, and so take any dtype
+//   decompose_at(...)     the same, if that takes its operands' sizes. It needs an ONNX form, and
+//                         a backend may give it a kernel
+//   does_arithmetic()     if it takes narrow dtypes as they are, as an op that picks elements does
 //   flops(...)            if it costs more than one operation for each element of its result
 //   label()               if it should print under another name
 #pragma once
@@ -96,6 +98,8 @@ struct OpType {
   AxisRules (*axes)(const void* op, Operands operands, const Metas& results) = nullptr;
   Moves (*moves)(const void* op, Operands operands, const TensorMeta& result) = nullptr;
   ValueIds (*decompose)(const void* op, Composer& composer, const ValueIds& operands) = nullptr;
+  ValueIds (*decompose_at)(const void* op, Composer& composer, const ValueIds& operands,
+                           Operands metas) = nullptr;
   double (*flops)(const void* op, Operands operands, const Metas& results) = nullptr;
   bool (*does_arithmetic)(const void* op) = nullptr;
   std::string_view (*label)(const void* op) = nullptr;
@@ -134,6 +138,11 @@ consteval OpType describe_op() {
   if constexpr (requires { &T::decompose; }) {
     type.decompose = [](const void* op, Composer& composer, const ValueIds& in) {
       return static_cast<const T*>(op)->decompose(composer, in);
+    };
+  }
+  if constexpr (requires { &T::decompose_at; }) {
+    type.decompose_at = [](const void* op, Composer& composer, const ValueIds& in, Operands metas) {
+      return static_cast<const T*>(op)->decompose_at(composer, in, metas);
     };
   }
   if constexpr (requires { &T::flops; }) {
@@ -196,9 +205,16 @@ class Op {
   // Whether it computes with its operands' elements, so that a backend must compute on their
   // dtypes.
   bool does_arithmetic() const;
+  // Whether an operand of this dtype must be widened before the op can run.
+  bool widens(size_t operand, DType dtype) const {
+    return internal::is_narrow(dtype) && !signature().is_on_cpu(operand) && does_arithmetic();
+  }
   bool has_decomposition() const { return type_->decompose != nullptr; }
   // Spells the op in other ops, and gives its results.
   ValueIds decompose(Composer& composer, ValueIds operands) const;
+  // Such an op stays whole until it is planned or run. infer() must have accepted `metas`.
+  bool decomposes_at_sizes() const { return type_->decompose_at != nullptr; }
+  ValueIds decompose_at(Composer& composer, ValueIds operands, Operands metas) const;
   // The arithmetic operations of one call, whose sizes must be numbers.
   double flops(Operands operands, const Metas& results) const;
 
@@ -208,6 +224,8 @@ class Op {
   size_t hash() const;
 
  private:
+  Metas infer_widened(Operands operands) const;
+
   const OpType* type_;
   std::shared_ptr<void> op_;
 };

@@ -35,6 +35,8 @@ constexpr auto kUnusable = std::to_array<Unusable>({
     {257, "ustar", "it is a tar archive, not a checkpoint. Unpack it first, with `tar xf`."},
     {0, "GGUF", "it is a GGUF file. Use the PyTorch or safetensors weights that it was made from."},
     {4, "TFL3", "it is a TensorFlow Lite model. Convert it to ONNX first."},
+    {4, "ORTM",
+     "it is an .ort file, in ONNX Runtime's own format. Use the .onnx file that it was made from."},
     {0, "\xff\xfe", kUtf16},
     {0, "\xfe\xff", kUtf16},
     {0, "\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0"sv,

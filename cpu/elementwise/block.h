@@ -30,6 +30,8 @@ BlockFunction plain_cast(DType from, DType to);
 // The result may be an operand.
 BlockFunction vector_unary(ops::Unary::Kind kind);
 BlockFunction vector_binary(ops::Binary::Kind kind, const BlockLayout& layout);
+// Converts contiguous rows between float32 and a smaller dtype. Null for other pairs.
+BlockFunction vector_cast(DType from, DType to);
 // Copies 4-byte elements. Null if vectors do not help with that layout.
 BlockFunction vector_copy(int64_t rows, int64_t columns, const BlockLayout& layout);
 

@@ -56,7 +56,9 @@ struct CastRecipe {
     const Loop<3> loop = Loop<3>::over({&to, &from, &operands[1]});
     if (from.dtype == to.dtype) return plan_copy(loop, to.dtype);
     BlockLoop blocks(loop, to.dtype, from.dtype);
-    blocks.function = plain_cast(from.dtype, to.dtype);
+    if (blocks.layout.column[0] == 1 && blocks.layout.column[1] == 1)
+      blocks.function = vector_cast(from.dtype, to.dtype);
+    if (blocks.function == nullptr) blocks.function = plain_cast(from.dtype, to.dtype);
     return blocks;
   }
 
@@ -97,6 +99,13 @@ BlockLoop plan_copy(Loop<3> loop, DType dtype) {
 
 KernelPtr prepare(const ops::Cast& /*op*/, const KernelRequest& request) {
   return planned_kernel(CastRecipe{}, request);
+}
+
+KernelPtr prepare(const ops::BitCast& op, const KernelRequest& /*request*/) {
+  return direct_kernel(op, [](const ops::BitCast& cast, const KernelCall& call) {
+    const View& out = call.results[0];
+    std::memcpy(out.data, call.operands[0].data, out.numel() * element_size(cast.dtype));
+  });
 }
 
 }  // namespace revenant::cpu

@@ -66,6 +66,22 @@ BlockFunction float_unary(UnaryKind kind) {
       return block([](T x) { return std::sin(x); });
     case UnaryKind::kCos:
       return block([](T x) { return std::cos(x); });
+    case UnaryKind::kAsin:
+      return block([](T x) { return std::asin(x); });
+    case UnaryKind::kAcos:
+      return block([](T x) { return std::acos(x); });
+    case UnaryKind::kAtan:
+      return block([](T x) { return std::atan(x); });
+    case UnaryKind::kSinh:
+      return block([](T x) { return std::sinh(x); });
+    case UnaryKind::kCosh:
+      return block([](T x) { return std::cosh(x); });
+    case UnaryKind::kAsinh:
+      return block([](T x) { return std::asinh(x); });
+    case UnaryKind::kAcosh:
+      return block([](T x) { return std::acosh(x); });
+    case UnaryKind::kAtanh:
+      return block([](T x) { return std::atanh(x); });
     case UnaryKind::kErf:
       return block([](T x) { return std::erf(x); });
     case UnaryKind::kSigmoid:
@@ -177,8 +193,18 @@ T prelu_of(T x, T slope) {
   return is_negative(x) ? product_of(x, slope) : x;
 }
 
+template <typename T, typename Operation>
+T on_bits(T a, T b) {
+  return static_cast<T>(Operation{}(a, b));
+}
+
 template <typename T>
 BlockFunction number_binary(BinaryKind kind) {
+  if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
+    if (kind == BinaryKind::kBitAnd) return binary_block<T, on_bits<T, std::bit_and<>>>;
+    if (kind == BinaryKind::kBitOr) return binary_block<T, on_bits<T, std::bit_or<>>>;
+    if (kind == BinaryKind::kBitXor) return binary_block<T, on_bits<T, std::bit_xor<>>>;
+  }
   if constexpr (!std::is_same_v<T, bool>) {
     if (kind == BinaryKind::kSub) return binary_block<T, difference_of<T>>;
     if (kind == BinaryKind::kDiv) return binary_block<T, quotient_of<T>>;

@@ -38,6 +38,22 @@ REVENANT_DEVICE T unary(const Unary& op, T x) {
       return std::sin(x);
     case Kind::kCos:
       return std::cos(x);
+    case Kind::kAsin:
+      return std::asin(x);
+    case Kind::kAcos:
+      return std::acos(x);
+    case Kind::kAtan:
+      return std::atan(x);
+    case Kind::kSinh:
+      return std::sinh(x);
+    case Kind::kCosh:
+      return std::cosh(x);
+    case Kind::kAsinh:
+      return std::asinh(x);
+    case Kind::kAcosh:
+      return std::acosh(x);
+    case Kind::kAtanh:
+      return std::atanh(x);
     case Kind::kErf:
       return std::erf(x);
     case Kind::kSigmoid:
@@ -134,6 +150,11 @@ REVENANT_DEVICE T power(T base, T exponent, [[maybe_unused]] Fault* fault) {
 template <typename T>
 REVENANT_DEVICE T arithmetic(const Binary& op, T a, T b) {
   using Kind = Binary::Kind;
+  if constexpr (!kIsFloat<T>) {
+    if (op.kind == Kind::kBitAnd) return a & b;
+    if (op.kind == Kind::kBitOr) return a | b;
+    if (op.kind == Kind::kBitXor) return a ^ b;
+  }
   switch (op.kind) {
     case Kind::kAdd:
     case Kind::kOr:

@@ -61,6 +61,7 @@ revenant_library(
         ":model",
         "//base:file_io",
         "//graph",
+        "//graph/passes",
     ],
 )
 

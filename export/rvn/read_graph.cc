@@ -183,9 +183,13 @@ graph::Graph read_graph(const Json& json,
   });
   graph.states = json.at("states").items([&](const Json& item) {
     const Json& initial = item.at("initial");
-    return graph::State{item.at("name").string(), item.at("next_name").string(),
-                        id_from(item.at("value")), id_from(item.at("next")),
-                        initial.is_null() ? Tensor() : read_tensor(initial, false)};
+    graph::State state{item.at("name").string(), item.at("next_name").string(),
+                       id_from(item.at("value")), id_from(item.at("next")),
+                       initial.is_null() ? Tensor() : read_tensor(initial, false)};
+    if (const Json* growth = item.find("growth"))
+      state.growth = {static_cast<size_t>(growth->at("axis").integer()),
+                      growth->at("bound").integer()};
+    return state;
   });
   graph.guards = json.at("guards").items([&](const Json& item) {
     const Json::Array& fields = fields_of(item, 3, 3, "a guard");

@@ -116,11 +116,15 @@ Json write_graph(const graph::Graph& graph, const Json::Array& views) {
                                 Json::array_of(weight.names), *view++};
            }));
   json.add("states", Json::array_of(graph.states, [&](const graph::State& state) {
-             return Json::Object{{"name", state.name},
-                                 {"next_name", state.next_name},
-                                 {"value", state.value},
-                                 {"next", state.next},
-                                 {"initial", state.initial.defined() ? *view++ : Json()}};
+             Json fields = Json::Object{{"name", state.name},
+                                        {"next_name", state.next_name},
+                                        {"value", state.value},
+                                        {"next", state.next},
+                                        {"initial", state.initial.defined() ? *view++ : Json()}};
+             if (state.growth)
+               fields.add("growth", Json::Object{{"axis", state.growth->axis},
+                                                 {"bound", state.growth->bound}});
+             return fields;
            }));
   json.add("values",
            Json::array_of(graph.values, [&](const auto& each) { return writer.value(each); }));

@@ -1,18 +1,35 @@
 load("//bazel:rules.bzl", "revenant_library")
 
-# Turns a graph into calls on an arena, and runs them. It knows nothing of sessions.
+package(default_visibility = [
+    "//runtime:__pkg__",
+    "//tests:__subpackages__",
+])
+
+# Turns a graph into calls on an arena.
 revenant_library(
-    name = "plan",
-    srcs = glob(["**/*.cc"]),
-    hdrs = glob(["**/*.h"]),
-    visibility = [
-        "//runtime:__pkg__",
-        "//tests:__subpackages__",
-    ],
+    name = "planner",
+    srcs = glob(
+        ["**/*.cc"],
+        exclude = ["runner.cc"],
+    ),
+    hdrs = glob(
+        ["**/*.h"],
+        exclude = ["runner.h"],
+    ),
+    runs_once = True,
+    visibility = ["//visibility:private"],
     deps = [
         "//base:pages",
         "//graph",
         "//tensor",
         "@abseil-cpp//absl/functional:function_ref",
     ],
+)
+
+# The same, with what runs those calls. It knows nothing of sessions.
+revenant_library(
+    name = "plan",
+    srcs = ["runner.cc"],
+    hdrs = ["runner.h"],
+    deps = [":planner"],
 )

@@ -75,7 +75,7 @@ class ControlPlanner {
       failure = attempt([&] {
         for (const ValueId id : block.outputs) {
           body.outputs.push_back(knowledge_.meta(id));
-          inner.placement.add_output(id);
+          inner.placement.add_output(id, "result of a block");
         }
         body.routine = inner.finish();
       });

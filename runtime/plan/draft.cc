@@ -34,11 +34,13 @@ Tensors Draft::derived(const Derivation& how, const Tensors& sources,
   return made->value;
 }
 
-Call Draft::copy(Ref from, Ref to, const graph::Node* node) {
+Call Draft::copy(Ref from, Ref to, const graph::Node* node, std::string purpose) {
   const ops::Cast op{to.meta.dtype};
   from.meta.values.reset();
   to.meta.values.reset();
-  return {CallKind::kCopy, op, {std::move(from)}, {std::move(to)}, node};
+  Call call{CallKind::kCopy, op, {std::move(from)}, {std::move(to)}, node};
+  call.purpose = std::move(purpose);
+  return call;
 }
 
 void Draft::drop_dead_calls() {

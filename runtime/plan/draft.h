@@ -66,6 +66,7 @@ struct Call {
   FusedActivation activation = FusedActivation::kNone;
   std::vector<std::shared_ptr<const Routine>> bodies = {};
   bool is_dead = false;
+  std::string purpose = {};  // Of a copy, for profiles.
 
   template <OpStruct T>
   const T* as() const {
@@ -86,7 +87,7 @@ class Draft {
   // What `make` gives, shared with every plan that asks by the same derivation and `sources`.
   Tensors derived(const Derivation& how, const Tensors& sources, absl::FunctionRef<Tensors()> make);
 
-  static Call copy(Ref from, Ref to, const graph::Node* node);
+  static Call copy(Ref from, Ref to, const graph::Node* node, std::string purpose);
   void drop_dead_calls();
 
   Context& context;

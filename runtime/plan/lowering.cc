@@ -41,7 +41,8 @@ void Lowering::add_moves(const Node& node, const Moves& moves, const TensorMeta&
     const size_t source = move.operand == Move::kFromResult
                               ? target
                               : placement_.locate(node.operands[move.operand]).buffer;
-    draft_.calls.push_back(Draft::copy({source, move.from}, {target, move.to}, &node));
+    draft_.calls.push_back(
+        Draft::copy({source, move.from}, {target, move.to}, &node, std::string(node.op.label())));
   }
 }
 

@@ -11,11 +11,11 @@ Known Placement::add_input(DType dtype, const Shape& sizes, bool on_host) {
   return {{std::move(ref.meta)}, ref.buffer};
 }
 
-void Placement::add_output(ValueId id) {
+void Placement::add_output(ValueId id, std::string purpose) {
   const Ref value = locate(id);
   const Ref output = draft_.add_buffer(value.meta.dtype, value.meta.sizes, Buffer::Kind::kOutput,
                                        false, slot_count_++);
-  draft_.calls.push_back(Draft::copy(value, output, nullptr));
+  draft_.calls.push_back(Draft::copy(value, output, nullptr, std::move(purpose)));
 }
 
 Ref Placement::define_dense(ValueId id, const TensorMeta& like) {

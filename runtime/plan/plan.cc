@@ -72,13 +72,20 @@ void add_sources(const Planner& planner, const Signature& signature, Replay& rep
     knowledge.at(weight.value) = {graph::Fact::of(weight.tensor)};
 }
 
+std::string describe_live_out(const graph::Graph& graph, size_t index) {
+  if (index < graph.outputs.size()) return "output " + quote(graph.outputs[index].name);
+  index -= graph.outputs.size();
+  return index < graph.states.size() ? "state " + quote(graph.states[index].name) : "written input";
+}
+
 // Gives each value that leaves the routine a slot, and checks that the states keep their sizes.
 void add_results(const graph::Graph& graph, Replay& replay, Plan& plan) {
   Knowledge& knowledge = replay.knowledge;
   plan.result_ids =
       replay.deferred.empty() ? graph::live_out(graph) : make_tail(graph, replay, plan);
   for (const ValueId id : plan.result_ids) {
-    replay.placement.add_output(id);
+    replay.placement.add_output(
+        id, plan.tail ? "for the interpreter" : describe_live_out(graph, plan.results.size()));
     plan.results.push_back(TensorMeta::dense(knowledge.meta(id).dtype, knowledge.meta(id).sizes));
   }
   const auto states = std::span(plan.signature).last(graph.states.size());

@@ -6,6 +6,7 @@
 #include "revenant/runtime/plan/control.h"
 #include "revenant/runtime/plan/passes/passes.h"
 #include "revenant/runtime/plan/routine.h"
+#include "revenant/runtime/plan/spelling.h"
 
 namespace revenant::plan {
 
@@ -34,14 +35,19 @@ Outcome Replay::plan_node(const Node& node) {
     return std::nullopt;
   }
 
-  std::vector<graph::Fact> results;
-  if (Outcome obstacle = folding_.fold(node, results)) {
+  if (Outcome obstacle = plan_op(node)) {
     // The interpreter would be refused just the same.
     if (obstacle->kind == Obstacle::Kind::kWrongSizes || obstacle->kind == Obstacle::Kind::kRefused)
       return obstacle;
     defer_because(node, std::move(*obstacle));
-    return std::nullopt;
   }
+  return std::nullopt;
+}
+
+Outcome Replay::plan_op(const Node& node) {
+  std::vector<graph::Fact> results;
+  if (Outcome obstacle = folding_.fold(node, results)) return obstacle;
+  if (!results[0].constant.defined() && needs_spelling(*this, node)) return spell_out(*this, node);
   lowering_.lower(node, std::move(results));
   folding_.tabulate(node);
   return std::nullopt;

@@ -21,6 +21,8 @@ class Replay {
 
   // Stops at a node that is invalid at these sizes, and tells why. Deferring a node is no failure.
   Outcome run(const std::vector<graph::Node>& nodes);
+  // Plans a node without blocks, none of whose operands is deferred.
+  Outcome plan_op(const graph::Node& node);
   // Leaves a node to the interpreter.
   void defer(graph::Node node);
   // Runs the passes, and prepares the kernels.

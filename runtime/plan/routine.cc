@@ -265,6 +265,7 @@ class Assembler {
     step.result_count = call.results.size();
     step.bodies = call.bodies;
     step.label = label_of(call);
+    if (call.kind == CallKind::kCopy) step.purpose = call.purpose;
     step.node = call.node;
     step.flops = flops_of(call);
     for (const Ref& ref : call.operands) add_place(ref);

@@ -31,6 +31,7 @@ struct Step {
   const graph::Node* node = nullptr;
   // For messages and profiles.
   std::string label;
+  std::string purpose;
   int64_t flops = 0;
 };
 

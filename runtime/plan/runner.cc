@@ -222,8 +222,11 @@ std::vector<StepReport> Runner::describe() const {
   for (size_t i = 0; i < ready_.size(); ++i) {
     const Step& step = routine_.steps[i];
     const View& result = ready_[i].call.results[0];
-    calls.push_back({step.label, step.node != nullptr ? step.node->origin : "",
-                     text(result.dtype, result.sizes), step.flops, ready_[i].seconds});
+    std::string origin = step.node != nullptr ? step.node->origin : "";
+    if (!step.purpose.empty())
+      origin += origin.empty() ? step.purpose : text(" (", step.purpose, ")");
+    calls.push_back(
+        {step.label, origin, text(result.dtype, result.sizes), step.flops, ready_[i].seconds});
   }
   return calls;
 }

@@ -1,11 +1,17 @@
 #include "revenant/tensor/functions/layers.h"
 
 #include <algorithm>
+#include <limits>
+#include <numeric>
 
 #include "revenant/base/text.h"
 #include "revenant/tensor/accessors.h"
 #include "revenant/tensor/dispatch.h"
+#include "revenant/tensor/functions/math.h"
+#include "revenant/tensor/functions/promotion.h"
+#include "revenant/tensor/functions/reductions.h"
 #include "revenant/tensor/functions/shaping.h"
+#include "revenant/tensor/ops/composite/einsum.h"
 #include "revenant/tensor/ops/linear_algebra.h"
 #include "revenant/tensor/ops/normalization.h"
 #include "revenant/tensor/ops/windows.h"
@@ -59,6 +65,50 @@ Tensor pool(ops::Pool::Kind kind, const Tensor& x, const Ints& kernel, const Poo
   return call_batched(op, kernel.size(), {x});
 }
 
+// Output i covers the inputs from floor(i * size / count) to ceil((i + 1) * size / count).
+Tensor adaptive_pool(Tensor (*reduce)(const Tensor&, const Ints&, bool), const Tensor& given,
+                     const Ints& counts) {
+  if (counts.empty() || std::ssize(counts) >= given.dim() || std::ranges::min(counts) < 1)
+    refuse("adaptive pooling: expected positive sizes for the last axes of ", meta_of(given),
+           ", but got ", counts);
+  Tensor x = widened(given);
+  for (int64_t axis = x.dim() - std::ssize(counts); const int64_t count : counts) {
+    const Dim size = x.size(axis);
+    if ((size % count).same_as(0)) {
+      Shape sizes = x.sizes();
+      sizes[axis] = count;
+      sizes.insert(sizes.begin() + axis + 1, size / count);
+      x = reduce(reshape(x, sizes), {axis + 1}, false);
+    } else {
+      Tensors parts;
+      for (int64_t i = 0; i < count; ++i)
+        parts.push_back(
+            reduce(slice(x, axis, size * i / count, (size * (i + 1) + (count - 1)) / count), {axis},
+                   true));
+      x = cat(parts, axis);
+    }
+    ++axis;
+  }
+  return x.to(given.dtype());
+}
+
+// The number of axes that are normalised.
+int64_t check_ends_in(std::string_view name, const Tensor& x, const Shape& normalized_shape) {
+  const int64_t axes = std::ssize(normalized_shape);
+  if (axes == 0 || axes > x.dim() ||
+      !std::equal(normalized_shape.begin(), normalized_shape.end(), x.sizes().end() - axes,
+                  symbolic::require_equal)) {
+    refuse(name, ": input is ", meta_of(x), ", but must end in ", normalized_shape);
+  }
+  return axes;
+}
+
+Tensor scale_channels(const Tensor& x, const Tensor& weight, const Tensor& bias) {
+  return weight.defined() || bias.defined()
+             ? call(ops::BatchNorm{}, {x, widened(weight), widened(bias)})
+             : x;
+}
+
 }  // namespace
 
 bool PerAxisAccess::is_empty(const PerAxis& values) { return values.values_.empty(); }
@@ -76,6 +126,10 @@ Tensor matmul(const Tensor& a, const Tensor& b) { return call(ops::MatMul{}, {a,
 
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
   return call(ops::Linear{}, {x, weight, bias});
+}
+
+Tensor einsum(std::string_view equation, const Tensors& operands) {
+  return dispatch(ops::Einsum{std::string(equation)}, operands)[0];
 }
 
 Tensor conv(const Tensor& x, const Tensor& weight, const Tensor& bias, const ConvOptions& options) {
@@ -105,14 +159,17 @@ Tensor avg_pool(const Tensor& x, const Ints& kernel, const PoolOptions& options)
   return pool(ops::Pool::Kind::kAverage, x, kernel, options);
 }
 
+Tensor adaptive_avg_pool(const Tensor& x, const Ints& output_size) {
+  return adaptive_pool(mean, x, output_size);
+}
+
+Tensor adaptive_max_pool(const Tensor& x, const Ints& output_size) {
+  return adaptive_pool(amax, x, output_size);
+}
+
 Tensor layer_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& weight,
                   const Tensor& bias, double eps) {
-  const int64_t axes = std::ssize(normalized_shape);
-  if (axes == 0 || axes > x.dim() ||
-      !std::equal(normalized_shape.begin(), normalized_shape.end(), x.sizes().end() - axes,
-                  symbolic::require_equal)) {
-    refuse("layer_norm: input is ", meta_of(x), ", but must end in ", normalized_shape);
-  }
+  const int64_t axes = check_ends_in("layer_norm", x, normalized_shape);
   return call(ops::LayerNorm{.axis = -axes, .eps = eps}, {x, weight, bias});
 }
 
@@ -121,6 +178,37 @@ Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& run
   if (!running_mean.defined() || !running_var.defined())
     refuse("batch_norm: the running statistics are required");
   return call(ops::BatchNorm{eps}, {x, weight, bias, running_mean, running_var});
+}
+
+Tensor group_norm(const Tensor& x, int64_t num_groups, const Tensor& weight, const Tensor& bias,
+                  double eps) {
+  if (x.dim() < 2 || num_groups < 1 || !symbolic::require_equal(x.size(1) % num_groups, 0))
+    refuse("group_norm: the channels on axis 1 of ", meta_of(x), " do not divide into ", num_groups,
+           " groups");
+  Shape sizes = x.sizes();
+  sizes[1] = sizes[1] / num_groups;
+  sizes.insert(sizes.begin() + 1, num_groups);
+  const Tensor normal = call(ops::LayerNorm{2, eps}, {reshape(widened(x), sizes)});
+  return scale_channels(reshape(normal, x.sizes()), weight, bias).to(x.dtype());
+}
+
+Tensor instance_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double eps) {
+  if (x.dim() < 3)
+    refuse("instance_norm: expected [batch, channels, positions...], but got ", meta_of(x));
+  return scale_channels(call(ops::LayerNorm{2, eps}, {widened(x)}), weight, bias).to(x.dtype());
+}
+
+Tensor rms_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& weight,
+                std::optional<double> eps) {
+  Ints axes(normalized_shape.size());
+  std::iota(axes.begin(), axes.end(), -check_ends_in("rms_norm", x, normalized_shape));
+  if (weight.defined() && !same_shape(weight.sizes(), normalized_shape))
+    refuse("rms_norm: the weight is ", meta_of(weight), ", but must be ", normalized_shape);
+  const double least = x.dtype() == kFloat64 ? std::numeric_limits<double>::epsilon()
+                                             : std::numeric_limits<float>::epsilon();
+  const Tensor wide = widened(x);
+  const Tensor normal = wide * rsqrt(mean(wide * wide, axes, true) + eps.value_or(least));
+  return (weight.defined() ? normal * weight : normal).to(x.dtype());
 }
 
 }  // namespace revenant

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <string_view>
 #include <vector>
 
 #include "revenant/tensor/tensor.h"
@@ -12,6 +14,21 @@ namespace revenant {
 Tensor matmul(const Tensor& a, const Tensor& b);
 // x times the transpose of `weight`, plus `bias`.
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias = {});
+
+// Sums of products, such as "bti,ihg->bthg". Operands are multiplied from left to right.
+Tensor einsum(std::string_view equation, const Tensors& operands);
+
+struct AttentionOptions {
+  // Broadcasts to [..., queries, keys]. A bool is true where a query may see a key; a float is
+  // added.
+  Tensor attn_mask = {};
+  bool is_causal = false;
+  std::optional<double> scale = std::nullopt;  // By default, 1 / sqrt(the size of a query).
+};
+
+// Each of the three is [..., time, size].
+Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
+                                    const AttentionOptions& options = {});
 
 class PerAxis;
 
@@ -69,11 +86,24 @@ Tensor max_pool(const Tensor& x, const std::vector<int64_t>& kernel,
 Tensor avg_pool(const Tensor& x, const std::vector<int64_t>& kernel,
                 const PoolOptions& options = {});
 
+// Pools the last axes to the given sizes.
+Tensor adaptive_avg_pool(const Tensor& x, const std::vector<int64_t>& output_size);
+Tensor adaptive_max_pool(const Tensor& x, const std::vector<int64_t>& output_size);
+
 // Normalises over the last axes, whose sizes are `normalized_shape`.
 Tensor layer_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& weight = {},
                   const Tensor& bias = {}, double eps = 1e-5);
 // Normalises each channel on axis 1 by its running statistics.
 Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var,
                   const Tensor& weight = {}, const Tensor& bias = {}, double eps = 1e-5);
+// Normalises x [batch, channels, ...] within each group of channels.
+Tensor group_norm(const Tensor& x, int64_t num_groups, const Tensor& weight = {},
+                  const Tensor& bias = {}, double eps = 1e-5);
+// The same for each channel alone, by its own statistics.
+Tensor instance_norm(const Tensor& x, const Tensor& weight = {}, const Tensor& bias = {},
+                     double eps = 1e-5);
+// Divides by the root mean square over the last axes. By default, eps is that of the arithmetic.
+Tensor rms_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& weight = {},
+                std::optional<double> eps = std::nullopt);
 
 }  // namespace revenant

@@ -6,6 +6,7 @@
 #include "revenant/tensor/functions/promotion.h"
 #include "revenant/tensor/functions/shaping.h"
 #include "revenant/tensor/ops/composite/activations.h"
+#include "revenant/tensor/ops/composite/signals.h"
 #include "revenant/tensor/ops/elementwise.h"
 #include "revenant/tensor/symbolic/guards.h"
 
@@ -18,7 +19,12 @@ using Binary = ops::Binary::Kind;
 DType floating(DType dtype) { return is_floating_point(dtype) ? dtype : kFloat32; }
 
 Tensor binary(Binary kind, const TensorOrScalar& a, const TensorOrScalar& b, DType dtype) {
-  return call(ops::Binary{kind}, {as_tensor(a, dtype), as_tensor(b, dtype)});
+  // As in PyTorch, a number is not rounded to 16 bits before the arithmetic.
+  const ops::Binary op{kind};
+  if (is_floating_point(dtype) && internal::is_narrow(dtype) && !op.is_comparison() &&
+      (is_number(a) || is_number(b)))
+    return call(op, {as_tensor(a, kFloat32), as_tensor(b, kFloat32)}).to(dtype);
+  return call(op, {as_tensor(a, dtype), as_tensor(b, dtype)});
 }
 
 Tensor binary(Binary kind, const TensorOrScalar& a, const TensorOrScalar& b) {
@@ -83,6 +89,16 @@ Tensor where(const Tensor& condition, const TensorOrScalar& a, const TensorOrSca
   return call(ops::Where{}, {condition, as_tensor(a, dtype), as_tensor(b, dtype)});
 }
 
+Tensor bitwise_and(const TensorOrScalar& a, const TensorOrScalar& b) {
+  return binary(Binary::kBitAnd, a, b);
+}
+Tensor bitwise_or(const TensorOrScalar& a, const TensorOrScalar& b) {
+  return binary(Binary::kBitOr, a, b);
+}
+Tensor bitwise_xor(const TensorOrScalar& a, const TensorOrScalar& b) {
+  return binary(Binary::kBitXor, a, b);
+}
+
 Tensor abs(const Tensor& x) { return unary(Unary::kAbs, x); }
 Tensor neg(const Tensor& x) { return unary(Unary::kNeg, x); }
 Tensor sign(const Tensor& x) { return unary(Unary::kSign, x); }
@@ -97,6 +113,14 @@ Tensor sqrt(const Tensor& x) { return float_unary(Unary::kSqrt, x); }
 Tensor reciprocal(const Tensor& x) { return float_unary(Unary::kReciprocal, x); }
 Tensor sin(const Tensor& x) { return float_unary(Unary::kSin, x); }
 Tensor cos(const Tensor& x) { return float_unary(Unary::kCos, x); }
+Tensor asin(const Tensor& x) { return float_unary(Unary::kAsin, x); }
+Tensor acos(const Tensor& x) { return float_unary(Unary::kAcos, x); }
+Tensor atan(const Tensor& x) { return float_unary(Unary::kAtan, x); }
+Tensor sinh(const Tensor& x) { return float_unary(Unary::kSinh, x); }
+Tensor cosh(const Tensor& x) { return float_unary(Unary::kCosh, x); }
+Tensor asinh(const Tensor& x) { return float_unary(Unary::kAsinh, x); }
+Tensor acosh(const Tensor& x) { return float_unary(Unary::kAcosh, x); }
+Tensor atanh(const Tensor& x) { return float_unary(Unary::kAtanh, x); }
 Tensor erf(const Tensor& x) { return float_unary(Unary::kErf, x); }
 Tensor sigmoid(const Tensor& x) { return float_unary(Unary::kSigmoid, x); }
 Tensor tanh(const Tensor& x) { return float_unary(Unary::kTanh, x); }
@@ -104,7 +128,14 @@ Tensor softplus(const Tensor& x) { return float_unary(Unary::kSoftplus, x); }
 Tensor silu(const Tensor& x) { return float_unary(Unary::kSilu, x); }
 Tensor mish(const Tensor& x) { return call(ops::Mish{}, {x.to(floating(x.dtype()))}); }
 Tensor softsign(const Tensor& x) { return call(ops::Softsign{}, {x.to(floating(x.dtype()))}); }
-Tensor rsqrt(const Tensor& x) { return reciprocal(sqrt(x)); }
+Tensor rsqrt(const Tensor& x) { return reciprocal(sqrt(widened(x))).to(floating(x.dtype())); }
+Tensor tan(const Tensor& x) { return (sin(widened(x)) / cos(widened(x))).to(floating(x.dtype())); }
+
+Tensor atan2(const Tensor& y, const Tensor& x) {
+  const DType dtype = floating(promote(y, x));
+  return call(ops::Atan2{}, {y.to(dtype), x.to(dtype)});
+}
+
 Tensor hardsigmoid(const Tensor& x) { return float_unary(Unary::kHardSigmoid, x, 1.0 / 6, 0.5); }
 Tensor hardswish(const Tensor& x) { return float_unary(Unary::kHardSwish, x); }
 Tensor elu(const Tensor& x, double alpha) { return float_unary(Unary::kElu, x, alpha); }

@@ -36,6 +36,11 @@ Tensor logical_not(const Tensor& x);
 // a where the bool `condition` holds, otherwise b.
 Tensor where(const Tensor& condition, const TensorOrScalar& a, const TensorOrScalar& b);
 
+// On integers.
+Tensor bitwise_and(const TensorOrScalar& a, const TensorOrScalar& b);
+Tensor bitwise_or(const TensorOrScalar& a, const TensorOrScalar& b);
+Tensor bitwise_xor(const TensorOrScalar& a, const TensorOrScalar& b);
+
 // These keep the dtype.
 Tensor abs(const Tensor& x);
 Tensor neg(const Tensor& x);
@@ -56,6 +61,16 @@ Tensor rsqrt(const Tensor& x);
 Tensor reciprocal(const Tensor& x);
 Tensor sin(const Tensor& x);
 Tensor cos(const Tensor& x);
+Tensor tan(const Tensor& x);
+Tensor asin(const Tensor& x);
+Tensor acos(const Tensor& x);
+Tensor atan(const Tensor& x);
+Tensor sinh(const Tensor& x);
+Tensor cosh(const Tensor& x);
+Tensor asinh(const Tensor& x);
+Tensor acosh(const Tensor& x);
+Tensor atanh(const Tensor& x);
+Tensor atan2(const Tensor& y, const Tensor& x);
 Tensor erf(const Tensor& x);
 Tensor sigmoid(const Tensor& x);
 Tensor tanh(const Tensor& x);

@@ -24,7 +24,7 @@ int category_rank(DType dtype) {
 
 // The signed dtype of the same category and twice the size, which holds every value of both int8
 // and uint8, or of both float16 and bfloat16.
-DType widened(DType dtype) {
+DType twice_as_wide(DType dtype) {
   const DTypeInfo& narrow = internal::info_of(dtype);
   for (const DTypeInfo& wide : internal::kDTypes) {
     if (wide.category == narrow.category && wide.is_signed && wide.size == 2 * narrow.size)
@@ -41,11 +41,15 @@ int standing(const TensorOrScalar& operand) {
 
 }  // namespace
 
+Tensor widened(const Tensor& x) {
+  return x.defined() ? x.to(internal::info_of(x.dtype()).computed_as) : x;
+}
+
 DType promote(DType a, DType b) {
   if (a == b) return a;
   if (category_rank(a) != category_rank(b)) return category_rank(a) > category_rank(b) ? a : b;
   if (element_size(a) != element_size(b)) return element_size(a) > element_size(b) ? a : b;
-  return widened(a);
+  return twice_as_wide(a);
 }
 
 DType promote(const TensorOrScalar& a, const TensorOrScalar& b) {

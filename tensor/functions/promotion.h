@@ -12,4 +12,8 @@ DType promote(DType a, DType b);
 // outranks one without, which outranks a number.
 DType promote(const TensorOrScalar& a, const TensorOrScalar& b);
 
+// x in the dtype that arithmetic on it is done in, for a function of several ops to round only
+// once. An undefined tensor stays so.
+Tensor widened(const Tensor& x);
+
 }  // namespace revenant

@@ -5,8 +5,10 @@
 #include <numbers>
 
 #include "revenant/base/text.h"
+#include "revenant/tensor/accessors.h"
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/functions/creation.h"
+#include "revenant/tensor/ops/composite/random.h"
 
 namespace revenant {
 namespace {
@@ -17,7 +19,8 @@ Tensor drawn(std::string_view name, const Shape& sizes, DType dtype, Device devi
              const Draw& draw) {
   if (is_tracing()) {
     fail(ErrorKind::kUnsupported, name,
-         ": a program cannot draw random numbers. Pass them as an input.");
+         ": a program cannot draw random numbers from a generator. Use seeded_rand() or "
+         "seeded_randn(), or pass them as an input.");
   }
   if (DispatchMode::current() != nullptr || device == kMeta) return empty(sizes, dtype, device);
   const Tensor values = empty(sizes, dtype_of<T>());
@@ -91,6 +94,14 @@ Tensor randn(const Shape& sizes, DType dtype, Device device) {
 
 Tensor randint(int64_t low, int64_t high, const Shape& sizes, Device device) {
   return default_generator().integers(sizes, low, high, device);
+}
+
+Tensor seeded_rand(const Tensor& seed, const Shape& sizes) {
+  return call(ops::Random{}, {seed, list_operand(sizes)});
+}
+
+Tensor seeded_randn(const Tensor& seed, const Shape& sizes) {
+  return call(ops::Random{.normal = true}, {seed, list_operand(sizes)});
 }
 
 }  // namespace revenant

@@ -37,4 +37,9 @@ Tensor rand(const Shape& sizes, DType dtype = kFloat32, Device device = kCpu);
 Tensor randn(const Shape& sizes, DType dtype = kFloat32, Device device = kCpu);
 Tensor randint(int64_t low, int64_t high, const Shape& sizes, Device device = kCpu);
 
+// float32 numbers that follow from `seed`, which is one int64, and so can be traced. To draw others
+// at each step, keep the seed in a buffer and add 1 to it.
+Tensor seeded_rand(const Tensor& seed, const Shape& sizes);
+Tensor seeded_randn(const Tensor& seed, const Shape& sizes);
+
 }  // namespace revenant

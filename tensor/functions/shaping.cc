@@ -79,6 +79,10 @@ Tensor transpose(const Tensor& x, int64_t a, int64_t b) {
   return permute(x, order);
 }
 
+Tensor movedim(const Tensor& x, int64_t from, int64_t to) {
+  return permute(x, ops::MoveAxis{from, to}.at_rank(x.dim()).order);
+}
+
 Tensor squeeze(const Tensor& x, int64_t axis) { return call(ops::Squeeze{}, {x, list({axis})}); }
 
 Tensor unsqueeze(const Tensor& x, int64_t axis) {

@@ -19,6 +19,7 @@ Tensor flatten(const Tensor& x, int64_t first = 0, int64_t last = -1);
 // These are always views.
 Tensor permute(const Tensor& x, const std::vector<int64_t>& order);
 Tensor transpose(const Tensor& x, int64_t a, int64_t b);
+Tensor movedim(const Tensor& x, int64_t from, int64_t to);
 // Removes `axis`, which must have size 1: a rank never depends on a size.
 Tensor squeeze(const Tensor& x, int64_t axis);
 Tensor unsqueeze(const Tensor& x, int64_t axis);

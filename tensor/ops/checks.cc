@@ -21,21 +21,12 @@ void check_dtype(const TensorMeta& meta, bool (*accepts)(const DTypeInfo&)) {
   refuse("expected ", listed, ", but got ", meta);
 }
 
-void check_arithmetic(const TensorMeta& meta) {
-  if (!internal::info_of(meta.dtype).has_arithmetic) {
-    refuse(meta, " can be stored and cast, but not computed on. Convert it with to().");
-  }
-}
-
 void check_number(const TensorMeta& meta) {
-  check_arithmetic(meta);
   if (meta.dtype == kBool) refuse("expected numbers, but got ", meta);
 }
 
 void check_float(const TensorMeta& meta) {
-  check_dtype(meta, [](const DTypeInfo& info) {
-    return info.has_arithmetic && is_floating_point(info.dtype);
-  });
+  check_dtype(meta, [](const DTypeInfo& info) { return is_floating_point(info.dtype); });
 }
 
 void check_index(const TensorMeta& meta) {

@@ -1,4 +1,4 @@
-// Checks that many shape rules share.
+// Checks that many shape rules share. A rule of an op that does arithmetic sees no narrow dtype.
 #pragma once
 
 #include "revenant/tensor/op.h"
@@ -7,11 +7,8 @@ namespace revenant::ops {
 
 // Throws unless `accepts` holds for the dtype. The message lists the dtypes for which it does.
 void check_dtype(const TensorMeta& meta, bool (*accepts)(const internal::DTypeInfo&));
-// Any dtype that has arithmetic.
-void check_arithmetic(const TensorMeta& meta);
-// The same, without bool.
+// Any dtype but bool.
 void check_number(const TensorMeta& meta);
-// A floating dtype that has arithmetic.
 void check_float(const TensorMeta& meta);
 // A dtype that can hold indices.
 void check_index(const TensorMeta& meta);

@@ -27,6 +27,14 @@ Metas Cast::infer(Operands in) const { return dense_result(dtype, in[0].sizes); 
 
 AxisRules Cast::axes(Operands in, const Metas& out) const { return broadcast_axes(in, out); }
 
+Metas BitCast::infer(Operands in) const {
+  if (element_size(in[0].dtype) != element_size(dtype) || (dtype == kBool && in[0].dtype != kBool))
+    refuse("the bits of ", in[0], " cannot be read as ", dtype);
+  return dense_result(dtype, in[0].sizes);
+}
+
+AxisRules BitCast::axes(Operands in, const Metas& out) const { return broadcast_axes(in, out); }
+
 EnumNames enum_names(Unary::Kind /*kind*/) {
   using enum Unary::Kind;
   static constexpr auto kNames = std::to_array<EnumName>({
@@ -44,6 +52,14 @@ EnumNames enum_names(Unary::Kind /*kind*/) {
       {kReciprocal, "reciprocal"},
       {kSin, "sin"},
       {kCos, "cos"},
+      {kAsin, "asin"},
+      {kAcos, "acos"},
+      {kAtan, "atan"},
+      {kSinh, "sinh"},
+      {kCosh, "cosh"},
+      {kAsinh, "asinh"},
+      {kAcosh, "acosh"},
+      {kAtanh, "atanh"},
       {kErf, "erf"},
       {kSigmoid, "sigmoid"},
       {kTanh, "tanh"},
@@ -81,6 +97,14 @@ Metas Unary::infer(Operands in) const {
     case Kind::kReciprocal:
     case Kind::kSin:
     case Kind::kCos:
+    case Kind::kAsin:
+    case Kind::kAcos:
+    case Kind::kAtan:
+    case Kind::kSinh:
+    case Kind::kCosh:
+    case Kind::kAsinh:
+    case Kind::kAcosh:
+    case Kind::kAtanh:
     case Kind::kErf:
     case Kind::kSigmoid:
     case Kind::kTanh:
@@ -113,6 +137,9 @@ EnumNames enum_names(Binary::Kind /*kind*/) {
       {kFmod, "fmod"},
       {kPow, "pow"},
       {kPrelu, "prelu"},
+      {kBitAnd, "bit_and"},
+      {kBitOr, "bit_or"},
+      {kBitXor, "bit_xor"},
       {kAnd, "and"},
       {kOr, "or"},
       {kEqual, "equal"},
@@ -146,6 +173,13 @@ Metas Binary::infer(Operands in) const {
     case Kind::kPrelu:
       check_number(in[0]);
       break;
+    case Kind::kBitAnd:
+    case Kind::kBitOr:
+    case Kind::kBitXor:
+      check_dtype(in[0], [](const internal::DTypeInfo& info) {
+        return info.category == internal::DTypeCategory::kInteger;
+      });
+      break;
     case Kind::kAdd:
     case Kind::kMul:
     case Kind::kMaximum:
@@ -155,7 +189,6 @@ Metas Binary::infer(Operands in) const {
     case Kind::kLessEqual:
     case Kind::kGreater:
     case Kind::kGreaterEqual:
-      check_arithmetic(in[0]);
       break;
   }
   return dense_result(is_comparison() ? kBool : in[0].dtype, broadcast_all(in));

@@ -1,5 +1,5 @@
 // Ops on each element alone. Operands broadcast, and promotion is the caller's job.
-// Arithmetic takes float32, float64, int64, int32, uint8 and bool; integers wrap around.
+// Integers wrap around.
 #pragma once
 
 #include "revenant/tensor/op.h"
@@ -11,6 +11,19 @@ namespace revenant::ops {
 // zero is true.
 struct Cast {
   static constexpr std::string_view kName = "cast";
+  static constexpr Signature kSignature{};
+  DType dtype = kFloat32;
+
+  void fields(FieldVisitor& visit) { visit("dtype", dtype); }
+  DType result_dtype(std::span<const DType> /*in*/, size_t /*result*/) const { return dtype; }
+  bool does_arithmetic() const { return false; }
+  Metas infer(Operands in) const;
+  AxisRules axes(Operands in, const Metas& out) const;
+};
+
+// (x): the same bits as another dtype of the same size, which is not bool.
+struct BitCast {
+  static constexpr std::string_view kName = "bit_cast";
   static constexpr Signature kSignature{};
   DType dtype = kFloat32;
 

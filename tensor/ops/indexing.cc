@@ -37,8 +37,7 @@ Shape slice_sizes(const TensorMeta& x, const TensorMeta& indices, int64_t batch_
   return sizes;
 }
 
-Metas scattered(Operands in, ScatterReduction reduction, const Shape& update_sizes) {
-  if (reduction != ScatterReduction::kReplace) check_arithmetic(in[0]);
+Metas scattered(Operands in, const Shape& update_sizes) {
   check_same_dtype(in[0], in[2]);
   check_optional(in, 2, "the update", in[0], update_sizes);
   return dense_result(in[0].dtype, in[0].sizes);
@@ -128,16 +127,14 @@ EnumNames enum_names(ScatterReduction /*reduction*/) {
 
 Metas ScatterElements::infer(Operands in) const {
   check_element_indices(in[0], in[1], axis);
-  return scattered(in, reduction, in[1].sizes);
+  return scattered(in, in[1].sizes);
 }
 
 AxisRules ScatterElements::axes(Operands in, const Metas& /*out*/) const {
   return element_axes(in, axis);
 }
 
-Metas ScatterND::infer(Operands in) const {
-  return scattered(in, reduction, slice_sizes(in[0], in[1], 0));
-}
+Metas ScatterND::infer(Operands in) const { return scattered(in, slice_sizes(in[0], in[1], 0)); }
 
 AxisRules ScatterND::axes(Operands in, const Metas& /*out*/) const {
   const auto depth = static_cast<size_t>(in[1].sizes.back().value());

@@ -23,6 +23,14 @@ enum class UnaryKind : uint8_t {
   kReciprocal,
   kSin,
   kCos,
+  kAsin,
+  kAcos,
+  kAtan,
+  kSinh,
+  kCosh,
+  kAsinh,
+  kAcosh,
+  kAtanh,
   kErf,
   kSigmoid,
   kTanh,
@@ -49,6 +57,10 @@ enum class BinaryKind : uint8_t {
   kFmod,       // Has a's sign.
   kPow,        // An integer to a negative power truncates.
   kPrelu,      // a, or a * b where a is negative.
+  // Integers only.
+  kBitAnd,
+  kBitOr,
+  kBitXor,
   // bool only.
   kAnd,
   kOr,

@@ -20,8 +20,7 @@ Metas MatMul::infer(Operands in) const {
   const TensorMeta& a = in[0];
   const TensorMeta& b = in[1];
   check_same_dtype(a, b);
-  check_dtype(
-      a, [](const internal::DTypeInfo& info) { return info.has_arithmetic && info.is_signed; });
+  check_dtype(a, [](const internal::DTypeInfo& info) { return info.is_signed; });
   check_rank_at_least(a, 1);
   check_rank_at_least(b, 1);
   const Dim& rows = b.sizes[b.rank() > 1 ? b.sizes.size() - 2 : 0];

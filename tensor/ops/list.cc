@@ -3,6 +3,9 @@
 #include <vector>
 
 #include "revenant/tensor/ops/composite/activations.h"
+#include "revenant/tensor/ops/composite/einsum.h"
+#include "revenant/tensor/ops/composite/random.h"
+#include "revenant/tensor/ops/composite/signals.h"
 
 namespace revenant::ops {
 namespace {
@@ -19,6 +22,8 @@ std::span<const OpType* const> all_types() {
     std::vector<const OpType*> types;
     append(All{}, types);
     append(CompositeActivations{}, types);
+    append(CompositeSignals{}, types);
+    append(List<Einsum, Random>{}, types);
     return types;
   }();
   return kTypes;

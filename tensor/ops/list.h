@@ -1,34 +1,39 @@
-// The ops that backends and exporters must know. Those that decompose are in composite/.
+// The ops that backends and exporters must know. Those that decompose at any size are in
+// composite/.
 #pragma once
 
 #include <span>
 
 #include "revenant/tensor/kernel.h"
 #include "revenant/tensor/ops/elementwise.h"
+#include "revenant/tensor/ops/fourier.h"
 #include "revenant/tensor/ops/indexing.h"
 #include "revenant/tensor/ops/linear_algebra.h"
 #include "revenant/tensor/ops/movement.h"
 #include "revenant/tensor/ops/normalization.h"
+#include "revenant/tensor/ops/quantized.h"
 #include "revenant/tensor/ops/recurrent.h"
 #include "revenant/tensor/ops/reductions.h"
+#include "revenant/tensor/ops/resize.h"
 #include "revenant/tensor/ops/sizes.h"
 #include "revenant/tensor/ops/views.h"
 #include "revenant/tensor/ops/windows.h"
 
 namespace revenant::ops {
 
-using All = List<Identity, Reshape, Flatten, Permute, Slice, Expand, Squeeze, Unsqueeze, Split,
-                 Unfold, Copy, Assign, Full, Concat, SliceScatter, Tile, Pad, Sizes, ShapeOf,
-                 Arange, Cast, Unary, Binary, Where, Fused, Reduce, ArgReduce, CumSum, Softmax,
-                 TopK, Gather, GatherElements, GatherND, ScatterElements, ScatterND, MatMul, Linear,
-                 Conv, ConvTranspose, Pool, LayerNorm, BatchNorm, Recurrent>;
+using All = List<Identity, Reshape, Flatten, Permute, MoveAxis, Slice, Expand, Squeeze, Unsqueeze,
+                 Split, Unfold, Copy, Assign, Full, Concat, SliceScatter, Tile, Pad, Sizes, ShapeOf,
+                 Arange, Cast, BitCast, Unary, Binary, Where, Fused, Reduce, ArgReduce, CumSum,
+                 Softmax, TopK, Gather, GatherElements, GatherND, ScatterElements, ScatterND,
+                 MatMul, Linear, Conv, ConvTranspose, Pool, LayerNorm, BatchNorm, Recurrent, Dft,
+                 Resize, Quantize, Dequantize, DynamicQuantize, QuantizedMatMul, QuantizedConv>;
 
 // The type of every op that a file may name, those that decompose included.
 std::span<const OpType* const> all_types();
 
 template <typename T>
-concept NeedsKernel =
-    !T::kSignature.is_view && !T::kSignature.is_meta_only && !requires { &T::moves; };
+concept NeedsKernel = !T::kSignature.is_view && !T::kSignature.is_meta_only &&
+                      !requires { &T::moves; } && !requires { &T::decompose_at; };
 
 // Calls `visitor` with the op's struct, if it is one that needs a kernel. A backend whose visitor
 // lacks an overload does not compile.

@@ -71,11 +71,7 @@ uint32_t Reduce::reduced_axes(std::span<const int64_t> axes, int64_t rank) const
 
 Metas Reduce::infer(Operands in) const {
   const TensorMeta& x = in[0];
-  if (kind == Kind::kMax || kind == Kind::kMin) {
-    check_arithmetic(x);
-  } else {
-    check_number(x);
-  }
+  if (kind != Kind::kMax && kind != Kind::kMin) check_number(x);
   return dense_result(x.dtype, reduced_sizes(x.sizes, reduced_axes(in.ints(1), x.rank()), keepdim));
 }
 
@@ -85,7 +81,6 @@ AxisRules Reduce::axes(Operands in, const Metas& /*out*/) const {
 
 Metas ArgReduce::infer(Operands in) const {
   const TensorMeta& x = in[0];
-  check_arithmetic(x);
   const size_t index = wrap_axis(axis, x.rank());
   if (!require_at_least(x.sizes[index], 1)) refuse("axis ", axis, " of ", x, " is empty");
   return dense_result(kInt64, reduced_sizes(x.sizes, 1U << index, keepdim));

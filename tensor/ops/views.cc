@@ -204,6 +204,15 @@ AxisRules Permute::axes(Operands in, const Metas& /*out*/) const {
   return rules;
 }
 
+Permute MoveAxis::at_rank(int64_t rank) const {
+  const auto moved = static_cast<int64_t>(wrap_axis(from, rank));
+  Ints order(static_cast<size_t>(rank));
+  std::iota(order.begin(), order.end(), 0);
+  order.erase(order.begin() + moved);
+  order.insert(order.begin() + static_cast<int64_t>(wrap_axis(to, rank)), moved);
+  return {order};
+}
+
 Metas Slice::infer(Operands in) const {
   TensorMeta view = in[0];
   for (const auto& [axis, first, length, step] : sliced_axes(in)) {

@@ -48,6 +48,24 @@ struct Permute {
   AxisRules axes(Operands in, const Metas& out) const;
 };
 
+// (x): with the axis `from` at the place `to`. Unlike Permute, it suits any rank.
+struct MoveAxis {
+  static constexpr std::string_view kName = "move_axis";
+  static constexpr Signature kSignature{.is_view = true};
+  int64_t from = 0;
+  int64_t to = 0;
+
+  Permute at_rank(int64_t rank) const;
+  void fields(FieldVisitor& visit) {
+    visit("from", from);
+    visit("to", to);
+  }
+  Metas infer(Operands in) const { return at_rank(in[0].rank()).infer(in); }
+  AxisRules axes(Operands in, const Metas& out) const {
+    return at_rank(in[0].rank()).axes(in, out);
+  }
+};
+
 // (x, starts, ends, axes?, steps?): Python's slicing. Bounds are clamped; steps may be negative.
 struct Slice {
   static constexpr std::string_view kName = "slice";

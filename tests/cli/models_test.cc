@@ -145,6 +145,37 @@ TEST_F(Command, MovesWeightsOutOfAModelAndIntoOne) {
   EXPECT_THAT(refused("bench @bare.rvn"), says("gru.weight_ih_l0"));
 }
 
+TEST_F(Command, ASeedRepeatsARun) {
+  const auto forward = [](const Tensor& x, const Tensor& seed) {
+    return NamedTensors{{"y", x + seeded_randn(seed, {8})}, {"next", seed + 1}};
+  };
+  save(trace(forward, {Input("x", Shape{8}), Input("random_seed", Shape{}, kInt64)})
+           .with_state("next", "random_seed"),
+       files / "m.rvn");
+  write("in.npz", {{"x", zeros({8})}});
+  done("run @m.rvn --inputs @in.npz --seed 7 --outputs @out.npz");
+  expect_file("out.npz", {{"y", seeded_randn(full({}, 7, kInt64), {8})}});
+}
+
+TEST_F(Command, ConvertDeclaresStateThatSlides) {
+  const auto forward = [](const Tensor& x, const Tensor& past) {
+    const Tensor all = cat({past, x}, 0);
+    return NamedTensors{{"y", sum(all)}, {"present", all}};
+  };
+  save(trace(forward, {Input("x", Shape{1}), Input("past", {Dim("length")})}), files / "m.rvn");
+  write("in.npz", {{"x", counting({5, 1})}});
+  const std::string run = "run @cached.rvn --inputs @in.npz --stream x --outputs @out.npz";
+  done("convert @m.rvn @cached.rvn --state present=past --slide past=0,2");
+  done(run);
+  expect_file("out.npz",
+              {{"y", tensor({0.F, 1.F, 3.F, 6.F, 9.F})}, {"present", tensor({3.F, 4.F})}});
+  done("convert @m.rvn @cached.rvn --state present=past --grow past=0,2");
+  EXPECT_THAT(refused(run), says("past"));
+  EXPECT_THAT(done("bench @cached.rvn --inputs @in.npz --stream x --seconds 0").out,
+              says("Session::step"));
+  EXPECT_THAT(done("convert @cached.rvn @cached.onnx").err, says("no bound", "past"));
+}
+
 class Gru : public Command {
  protected:
   Gru() {

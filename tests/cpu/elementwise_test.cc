@@ -40,6 +40,14 @@ Number unary_reference(const ops::Unary& op, Number x) {
     case U::kReciprocal: return 1 / x;
     case U::kSin: return std::sin(x);
     case U::kCos: return std::cos(x);
+    case U::kAsin: return std::asin(x);
+    case U::kAcos: return std::acos(x);
+    case U::kAtan: return std::atan(x);
+    case U::kSinh: return std::sinh(x);
+    case U::kCosh: return std::cosh(x);
+    case U::kAsinh: return std::asinh(x);
+    case U::kAcosh: return std::acosh(x);
+    case U::kAtanh: return std::atanh(x);
     case U::kErf: return std::erf(x);
     case U::kSigmoid: return logistic(x);
     case U::kTanh: return std::tanh(x);
@@ -71,6 +79,9 @@ Number binary_reference(B kind, Number a, Number b) {
     case B::kFmod: return rest;
     case B::kPow: return std::pow(a, b);
     case B::kPrelu: return a < 0 ? a * b : a;
+    case B::kBitAnd: return static_cast<int64_t>(a) & static_cast<int64_t>(b);
+    case B::kBitOr: return static_cast<int64_t>(a) | static_cast<int64_t>(b);
+    case B::kBitXor: return static_cast<int64_t>(a) ^ static_cast<int64_t>(b);
     case B::kEqual: return a == b ? 1 : 0;
     case B::kLess: return a < b ? 1 : 0;
     case B::kLessEqual: return a <= b ? 1 : 0;
@@ -239,6 +250,8 @@ TEST_P(Elementwise, BinaryBroadcasts) {
     const ops::Binary op{any_value<B>()};
     DType dtype = one_in(3) ? any_of({kFloat64, kInt64, kInt32, kUInt8}) : kFloat32;
     if (op.kind == B::kPow) dtype = kFloat32;
+    if (is_one_of(op.kind, {B::kBitAnd, B::kBitOr, B::kBitXor}))
+      dtype = any_of({kInt64, kInt32, kUInt8});
     const bool takes_bool =
         is_one_of(op.kind, {B::kAdd, B::kMul, B::kMaximum, B::kMinimum}) || op.is_comparison();
     if (op.kind == B::kAnd || op.kind == B::kOr || (takes_bool && one_in(8))) dtype = kBool;

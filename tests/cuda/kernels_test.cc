@@ -87,10 +87,12 @@ TEST_F(Kernels, BinaryFunctionsAndWhere) {
   using Kind = ops::Binary::Kind;
   for (const Kind kind : all_values<Kind>()) {
     const bool divides = is_one_of(kind, {Kind::kDiv, Kind::kRemainder, Kind::kFmod, Kind::kPow});
-    if (!divides && kind != Kind::kSub && kind != Kind::kPrelu)
+    const bool is_bitwise = is_one_of(kind, {Kind::kBitAnd, Kind::kBitOr, Kind::kBitXor});
+    if (!divides && !is_bitwise && kind != Kind::kSub && kind != Kind::kPrelu)
       expect_as_on_cpu(ops::Binary{kind}, {unsqueeze(extremes(kBool), 1), extremes(kBool)});
     if (kind == Kind::kAnd || kind == Kind::kOr) continue;
     for (const DType dtype : kNumbers) {
+      if (is_bitwise && is_floating_point(dtype)) continue;
       Tensor x = extremes(dtype);
       if (!is_floating_point(dtype) && divides) x = where(eq(x, 0), 3, x);
       expect_as_on_cpu(ops::Binary{kind}, {unsqueeze(x, 1), x});

@@ -52,6 +52,10 @@ TEST(EnumNames, OfOps) {
   expect_complete<ops::Window::Padding>();
   expect_complete<ops::Pool::Kind>();
   expect_complete<ops::Pool::Indices>();
+  expect_complete<ops::Resize::Mode>();
+  expect_complete<ops::Resize::Coordinates>();
+  expect_complete<ops::Resize::Rounding>();
+  expect_complete<ops::Resize::Fit>();
   expect_complete<ops::Recurrent::Cell>();
   expect_complete<ops::Recurrent::Direction>();
   expect_complete<ops::Recurrent::GateOrder>();

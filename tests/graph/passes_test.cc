@@ -2,8 +2,6 @@
 
 #include <gmock/gmock.h>
 
-#include <sstream>
-
 #include "revenant/export/control_flow.h"
 #include "revenant/export/rvn.h"
 #include "revenant/export/trace.h"
@@ -13,6 +11,7 @@
 #include "revenant/tensor/ops/list.h"
 #include "revenant/tests/support/checks.h"
 #include "revenant/tests/support/random_module.h"
+#include "tests/graph/change.h"
 
 namespace revenant::test {
 namespace {
@@ -21,46 +20,7 @@ using graph::Builder;
 using graph::Graph;
 using testing::HasSubstr;
 using testing::Not;
-using Forward = std::function<Tensor(const Tensor&)>;
 using enum ops::Binary::Kind;
-
-// The printed graph without its first line, inputs and indentation.
-std::string printed(const Graph& graph) {
-  std::istringstream lines(to_string(make_program(graph)));
-  std::string out = "\n";
-  for (std::string line; std::getline(lines, line);) {
-    if (line.starts_with("  ") && !line.starts_with("  input")) out += line.substr(2) + '\n';
-  }
-  return out;
-}
-
-struct Change {
-  std::string before;
-  std::string after;
-};
-
-// Also checks that the pass leaves the results on `x` as they were.
-Change change(Graph graph, graph::Pass pass, const Tensor& x) {
-  const Tensors expected = Interpreter(make_program(graph)).run({x});
-  const std::string before = printed(graph);
-  graph::rewrite(graph, pass);
-  EXPECT_TRUE(close(Interpreter(make_program(graph)).run({x}), expected)) << printed(graph);
-  return {before, printed(graph)};
-}
-
-Graph traced(const Forward& forward, const Tensor& x) {
-  return graph_of(trace(forward, {Input("x", x)}));
-}
-
-Change change(const Forward& forward, graph::Pass pass, const Shape& sizes) {
-  const Tensor x = randn(sizes);
-  return change(traced(forward, x), pass, x);
-}
-
-bool is_unchanged(const Forward& forward, graph::Pass pass, const Shape& sizes) {
-  const Change result = change(forward, pass, sizes);
-  return result.before == result.after;
-}
 
 TEST(Decompose, SpellsAnOpOut) {
   const auto [before, after] = change([](auto x) { return softsign(x); }, graph::decompose, {3});

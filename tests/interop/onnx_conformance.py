@@ -1,6 +1,7 @@
 """Runs ONNX's own node tests through the `revenant` command, and our exports of them on the peer.
 
-Every test that has only the operators and dtypes which docs/onnx.md lists must pass.
+Every test that has only the operators and dtypes which docs/onnx.md lists must pass. It also counts
+the tests that ONNX Runtime passes, of all that have those dtypes and ONNX's own operators.
 """
 
 from __future__ import annotations
@@ -15,23 +16,28 @@ from pathlib import Path
 
 import onnx
 from onnx import TensorProto, numpy_helper
-from onnx_peer import Arrays, CheckError, check_both_ways
+from onnx_peer import Arrays, CheckError, check_both_ways, compare, run_on_peer
 
 TESTS = Path(onnx.__file__).parent / "backend/test/data/node"
 DOCS = Path(__file__).parents[2] / "docs/onnx.md"
 DTYPES = {
     TensorProto.FLOAT,
     TensorProto.DOUBLE,
+    TensorProto.FLOAT16,
     TensorProto.INT64,
     TensorProto.INT32,
+    TensorProto.INT16,
+    TensorProto.INT8,
     TensorProto.BOOL,
     TensorProto.UINT8,
 }
 OLDEST_OPSET = 7
 # ONNX's own tolerance for these tests.
 TOLERANCE = 1e-3
-# These expect one particular stream of random numbers, and the last has the Scan of opset 8.
-LEFT_OUT = re.compile(r"test_training_dropout(_default)?(_mask)?|test_scan_sum")
+# These expect one particular stream of random numbers.
+RANDOM = re.compile(r"test_training_dropout(_default)?(_mask)?|test_bernoulli.*")
+# docs/onnx.md says that these are refused: the Scan of opset 8, and an output_shape that differs.
+REFUSED = {"test_scan_sum", "test_maxunpool_export_with_output_shape"}
 
 
 def graphs_in(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
@@ -52,12 +58,16 @@ def dtypes_in(graph: onnx.GraphProto) -> Iterator[int]:
                 yield attribute.i
 
 
-def is_in_scope(model: onnx.ModelProto, operators: set[str]) -> bool:
+def operators_in(model: onnx.ModelProto) -> set[str]:
+    return {node.op_type for graph in graphs_in(model.graph) for node in graph.node}
+
+
+def is_in_scope(model: onnx.ModelProto) -> bool:
     graphs = list(graphs_in(model.graph))
     ports = [*model.graph.input, *model.graph.output]
     return (
         all(opset.version >= OLDEST_OPSET for opset in model.opset_import if not opset.domain)
-        and all(not n.domain and n.op_type in operators for g in graphs for n in g.node)
+        and all(not n.domain for g in graphs for n in g.node)
         and all(port.type.tensor_type.elem_type in DTYPES for port in ports)
         and all(dtype in DTYPES for graph in graphs for dtype in dtypes_in(graph))
     )
@@ -69,11 +79,18 @@ def read_arrays(folder: Path, role: str, names: list[str]) -> Arrays:
     }
 
 
-def check(cli: Path, test: Path, model: onnx.ModelProto) -> None:
+def read_case(test: Path, model: onnx.ModelProto) -> tuple[Arrays, Arrays]:
     data = test / "test_data_set_0"
     inputs = read_arrays(data, "input", [value.name for value in model.graph.input])
-    expected = read_arrays(data, "output", [value.name for value in model.graph.output])
-    check_both_ways(cli, model, inputs, expected, TOLERANCE)
+    return inputs, read_arrays(data, "output", [value.name for value in model.graph.output])
+
+
+def peer_passes(test: Path, inputs: Arrays, expected: Arrays) -> bool:
+    try:
+        compare(run_on_peer(test / "model.onnx", inputs), expected, TOLERANCE)
+    except CheckError:
+        return False
+    return True
 
 
 def main() -> int:
@@ -87,16 +104,28 @@ def main() -> int:
         if not fnmatch.fnmatch(test.name, options.pattern) or not (test / "model.onnx").exists():
             continue
         model = onnx.load(test / "model.onnx")
-        if LEFT_OUT.fullmatch(test.name) or not is_in_scope(model, operators):
+        if RANDOM.fullmatch(test.name) or not is_in_scope(model):
             counts["out of scope"] += 1
             continue
+        inputs, expected = read_case(test, model)
+        is_passed_by_peer = peer_passes(test, inputs, expected)
+        counts["passed by the peer"] += is_passed_by_peer
+        used = operators_in(model)
+        if test.name in REFUSED or not used <= operators:
+            counts["refused"] += 1
+            continue
         try:
-            check(options.cli, test, model)
+            # The exported opset has no BitCast. What the peer cannot do, it cannot do from our export.
+            check_both_ways(options.cli, model, inputs, expected, TOLERANCE, "BitCast" not in used, is_passed_by_peer)
             counts["passed"] += 1
         except CheckError as error:
             print(f"FAIL {test.name}: {str(error)[:400]}")
             counts["failed"] += 1
-    print(", ".join(f"{counts[key]} {key}" for key in ("passed", "failed", "out of scope")))
+    print(
+        ", ".join(
+            f"{counts[key]} {key}" for key in ("passed", "failed", "refused", "out of scope", "passed by the peer")
+        )
+    )
     return 1 if counts["failed"] or not counts["passed"] else 0
 
 

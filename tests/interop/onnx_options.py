@@ -32,6 +32,8 @@ class Node:
     attributes: dict[str, Any] = field(default_factory=dict)
     outputs: int = 1
     opset: int = 20
+    domain: str = ""
+    tolerance: float = TOLERANCE
 
 
 def values(rng: random.Random, *shape: int) -> Any:
@@ -130,47 +132,49 @@ def build(rng: random.Random, node: Node) -> tuple[onnx.ModelProto, Arrays]:
     ]
     outputs = [f"out{i}" for i in range(node.outputs)]
     graph = helper.make_graph(
-        [helper.make_node(node.op_type, names, outputs, **node.attributes)],
+        [helper.make_node(node.op_type, names, outputs, domain=node.domain, **node.attributes)],
         "options",
         declared,
         [helper.make_empty_tensor_value_info(name) for name in outputs],
         [numpy_helper.from_array(v, name) for name, v in given.items() if name not in inputs],
     )
-    opsets = [helper.make_opsetid("", node.opset)]
+    opsets = [helper.make_opsetid("", node.opset), helper.make_opsetid("com.microsoft", 1)]
     return helper.make_model(graph, opset_imports=opsets, ir_version=9), inputs
 
 
-def check(cli: Path, family: Callable[[random.Random], Node], seed: int) -> bool:
-    rng = random.Random(seed)
-    node = family(rng)
-    model, inputs = build(rng, node)
-    results = onnxruntime.InferenceSession(model.SerializeToString()).run(None, inputs)
+def check_against_peer(cli: Path, model: onnx.ModelProto, inputs: Arrays, tolerance: float) -> None:
+    # With more threads, a quantised LSTM takes a scale for each thread's part of the batch.
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    results = onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, inputs)
     expected = {}
     for output, result in zip(model.graph.output, results, strict=True):
         expected[output.name] = result
         dtype = helper.np_dtype_to_tensor_dtype(result.dtype)
         output.type.CopyFrom(helper.make_tensor_type_proto(dtype, [None] * result.ndim))
+    check_both_ways(cli, model, inputs, expected, tolerance)
+
+
+def check(cli: Path, family: Callable[[random.Random], Node], seed: int) -> bool:
+    rng = random.Random(seed)
+    node = family(rng)
     try:
-        check_both_ways(cli, model, inputs, expected, TOLERANCE)
+        check_against_peer(cli, *build(rng, node), node.tolerance)
     except CheckError as error:
         print(f"FAIL {family.__name__} {seed}, {node.op_type} {node.attributes}: {error}")
         return False
     return True
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(families: list[Callable[[random.Random], Node]], seeds: int) -> int:
+    parser = argparse.ArgumentParser()
     parser.add_argument("cli", type=Path)
-    parser.add_argument("--seeds", type=int, default=100, help="cases of each family")
+    parser.add_argument("--seeds", type=int, default=seeds, help="cases of each family")
     options = parser.parse_args()
-    verdicts = [
-        check(options.cli, family, seed)
-        for family in (recurrent, window, slicing, padding)
-        for seed in range(options.seeds)
-    ]
+    verdicts = [check(options.cli, family, seed) for family in families for seed in range(options.seeds)]
     print(f"{verdicts.count(True)} passed, {verdicts.count(False)} failed")
     return 0 if all(verdicts) else 1
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main([recurrent, window, slicing, padding], 100))

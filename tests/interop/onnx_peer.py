@@ -65,7 +65,15 @@ def compare(got: Arrays, expected: Arrays, tolerance: float = TOLERANCE) -> None
             raise CheckError(f"{name} has {have[~agree][:4]}, expected {want[~agree][:4]}")
 
 
-def check_both_ways(cli: Path, model: onnx.ModelProto, inputs: Arrays, expected: Arrays, tolerance: float) -> None:
+def check_both_ways(
+    cli: Path,
+    model: onnx.ModelProto,
+    inputs: Arrays,
+    expected: Arrays,
+    tolerance: float,
+    exports: bool = True,
+    on_peer: bool = True,
+) -> None:
     """The model gives `expected` on Revenant, and its export does on Revenant and on the peer."""
     with tempfile.TemporaryDirectory() as scratch:
         original, exported = Path(scratch) / "original.onnx", Path(scratch) / "exported.onnx"
@@ -73,10 +81,15 @@ def check_both_ways(cli: Path, model: onnx.ModelProto, inputs: Arrays, expected:
         stage = "import"
         try:
             compare(run_on_revenant(cli, original, inputs), expected, tolerance)
+            if not exports:
+                return
             stage = "import of our export"
             call(cli, "convert", original, exported)
             compare(run_on_revenant(cli, exported, inputs), expected, tolerance)
             stage = "our export on the peer"
-            compare(run_on_peer(exported, inputs), expected, tolerance)
+            if on_peer:
+                compare(run_on_peer(exported, inputs), expected, tolerance)
+            else:
+                onnx.checker.check_model(exported)
         except CheckError as error:
             raise CheckError(f"{stage}: {error}") from error

@@ -5,6 +5,7 @@ revenant_test(
     name = "runtime_test",
     srcs = glob(["*_test.cc"]),
     deps = [
+        "//export/rvn",
         "//export/trace",
         "//graph",
         "//graph/passes",

@@ -109,6 +109,32 @@ TEST_F(Allocation, NoneInStepsOfAnImportedModelWithBranches) {
   EXPECT_EQ(succeeded, 50);
 }
 
+TEST_F(Allocation, NoneInStepsThroughSignalsIntegersAndAGrowingState) {
+  const Tensor weight = randint(-100, 100, {31, 31}).to(kInt8);
+  const auto forward = [&](const Tensor& x, const Tensor& past) {
+    const StftOptions options{.hop_length = 15, .window = hann_window(60)};
+    const Tensor bins = movedim(stft(x, 60, options), 1, -1);
+    const Tensor y =
+        istft(movedim(quantized_linear(bins, weight, tensor({0.01F})), -1, 1), 60, options);
+    const Tensor all = cat({past, y});
+    return Tensors{interpolate(unsqueeze(mean(all, {0}, true), 0),
+                               {.scale_factor = {2}, .mode = Interpolation::kLinear}),
+                   all};
+  };
+  const Program program = trace(forward, {Input("x", {1, 120}), Input("past", {Dim("n"), 120})});
+  Session session{
+      Model(program.with_growing_state(program.outputs()[1].name, "past", {0, 4, true}))};
+  session.prepare();
+  int succeeded = 0;
+  const auto steps = [&] {
+    for (size_t i = 0; i < 8; ++i)
+      succeeded += session.step({{&in_[i * 120], 120}}, {out_[0]}) == Status::kOk;
+    session.reset();
+  };
+  EXPECT_EQ(count(steps), 0);
+  EXPECT_EQ(succeeded, 8);
+}
+
 // In strict seccomp mode the kernel kills a process at any system call but read, write and exit.
 TEST(SystemCalls, NoneInSteps) {
   RandomModule module(3);

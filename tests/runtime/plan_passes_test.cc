@@ -156,7 +156,7 @@ TEST(DraftVerifier, FindsEachKindOfFault) {
   plan::Ref shifted = input;
   shifted.meta.offset = 1;
   const auto fault = [&](const plan::Ref& from, const plan::Ref& to) {
-    draft.calls = {Draft::copy(from, to, nullptr)};
+    draft.calls = {Draft::copy(from, to, nullptr, "a test")};
     return draft_fault(draft, true);
   };
   EXPECT_EQ(fault(input, output), "");

@@ -6,6 +6,9 @@
 #include "revenant/tensor/accessors.h"
 #include "revenant/tensor/functions.h"
 #include "revenant/tensor/ops/composite/activations.h"
+#include "revenant/tensor/ops/composite/einsum.h"
+#include "revenant/tensor/ops/composite/random.h"
+#include "revenant/tensor/ops/composite/signals.h"
 #include "revenant/tensor/ops/list.h"
 #include "revenant/tests/support/enums.h"
 
@@ -184,6 +187,55 @@ const std::map<std::string_view, Maker>& makers() {
          return {BatchNorm{}, {d.x(), d.of({d.sizes[1]}), {}, {}, d.of({d.sizes[1]})}};
        }},
       {"recurrent", recurrent_case},
+      {"move_axis", [](Dice& d) -> OpCase { return {MoveAxis{d.axis(), d.axis()}, {d.x()}}; }},
+      {"bit_cast",
+       [](Dice& d) -> OpCase { return {BitCast{d.coin() ? kInt32 : d.any_of<DType>()}, {d.x()}}; }},
+      {"atan2", [](Dice& d) -> OpCase { return {Atan2{}, {d.x(), d.of({d.sizes[1], 1})}}; }},
+      {"overlap_add", [](Dice& d) -> OpCase { return {OverlapAdd{d.pick(0, 5)}, {d.x()}}; }},
+      {"einsum",
+       [](Dice& d) -> OpCase {
+         return {Einsum{d.coin() ? "...ij,jk->k...i" : "bij,jk"}, {d.x(), d.of({d.sizes[2], 2})}};
+       }},
+      {"random",
+       [](Dice& d) -> OpCase { return {Random{d.coin()}, {d.index({}), list({d.axis(), 2})}}; }},
+      {"dft",
+       [](Dice& d) -> OpCase {
+         return {Dft{d.coin(), d.coin()},
+                 {d.of({d.sizes[0], d.sizes[2], d.pick(1, 2)}), list({d.pick(0, 5)}),
+                  list({d.axis()})}};
+       }},
+      {"resize",
+       [](Dice& d) -> OpCase {
+         return {Resize{d.any_of<Resize::Mode>(),
+                        d.any_of<Resize::Coordinates>(),
+                        d.any_of<Resize::Rounding>(),
+                        d.any_of<Resize::Fit>(),
+                        {d.axis()}},
+                 {d.x(), list({d.pick(0, 5)})}};
+       }},
+      {"quantize",
+       [](Dice& d) -> OpCase {
+         return {Quantize{kInt8}, {d.x(), d.of({d.coin() ? 1 : d.sizes[1]}), d.of({}, kInt8)}};
+       }},
+      {"dequantize",
+       [](Dice& d) -> OpCase {
+         return {Dequantize{}, {d.x(kUInt8), d.of({d.coin() ? 1 : d.sizes[1]}), d.of({}, kUInt8)}};
+       }},
+      {"dynamic_quantize", [](Dice& d) -> OpCase { return {DynamicQuantize{}, {d.x()}}; }},
+      {"quantized_matmul",
+       [](Dice& d) -> OpCase {
+         return {QuantizedMatMul{},
+                 {d.x(d.coin() ? kUInt8 : kFloat32),
+                  d.of({d.sizes[2], 2}, kInt8),
+                  {},
+                  d.of({2}, kInt8),
+                  d.of({2})}};
+       }},
+      {"quantized_conv",
+       [](Dice& d) -> OpCase {
+         return {QuantizedConv{{}, {d.window()}},
+                 {d.x(kUInt8), d.of({2, d.sizes[1], 3}, kInt8), d.of({}, kUInt8)}};
+       }},
   };
   return kMakers;
 }

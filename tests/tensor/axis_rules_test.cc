@@ -139,6 +139,8 @@ TEST(AxisRules, DescribeWhatEveryOpComputes) {
   for (const OpType* type : ops::all_types()) {
     // These read no operand's elements as data.
     if (type->signature.is_meta_only || type->name == ops::Arange::kName) continue;
+    // Each of its results depends on every element.
+    if (type->name == ops::DynamicQuantize::kName) continue;
     // Its rules are those of the ops that it decomposes into.
     if (type->decompose != nullptr && type->axes == nullptr) continue;
     size_t rules = 0;

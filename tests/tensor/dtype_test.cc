@@ -47,24 +47,21 @@ TEST(DTypes, TwoOfOneSizePromoteToAWiderOne) {
   EXPECT_EQ(promote(kInt8, kUInt8), kInt16);
 }
 
-TEST(DTypes, TheCpuComputesOnWhatItSays) {
+TEST(DTypes, EachCanBeComputedOn) {
   for (const DType dtype : all_values<DType>()) {
     const Tensor x = ones({2}, dtype);
-    if (kernels_for(kCpu).computes_on(dtype)) {
-      EXPECT_TRUE(close(x * x, x, 0));
-    } else {
-      EXPECT_TRUE(refuses([&] { return x * x; }, {"can be stored and cast, but not computed on"}));
-    }
+    EXPECT_TRUE(close(x * x, x, 0)) << to_string(dtype);
   }
 }
 
 TEST(DTypes, ARefusalListsThoseThatWouldDo) {
   const Tensor x = ones({2}, kUInt8);
   EXPECT_TRUE(refuses([&] { call(ops::Unary{ops::Unary::Kind::kExp}, {x}); },
-                      {"expected float32 or float64, but got uint8[2]"}));
+                      {"expected float32, float64, float16 or bfloat16, but got uint8[2]"}));
   EXPECT_TRUE(refuses([&] { call(ops::Gather{}, {x, x}); }, {"expected int64 or int32, but got"}));
-  EXPECT_TRUE(refuses([&] { call(ops::MatMul{}, {x, x}); },
-                      {"expected float32, float64, int64 or int32, but got"}));
+  EXPECT_TRUE(refuses(
+      [&] { call(ops::MatMul{}, {x, x}); },
+      {"expected float32, float64, int64, int32, float16, bfloat16, int16 or int8, but got"}));
 }
 
 }  // namespace

@@ -87,11 +87,11 @@ TEST(Tensor, PrintsReadably) {
   EXPECT_EQ(to_string(empty({2}, kBool, kMeta)), "fake bool[2] on meta");
 }
 
-TEST(Tensor, SmallDtypesAreStoredAndCastButNotComputedOn) {
+TEST(Tensor, SmallDtypesAreStoredCastAndComputedOn) {
   for (const DType dtype : {kFloat16, kBFloat16, kInt16, kInt8}) {
     const Tensor x = tensor({-3.0F, 100.0F}).to(dtype);
     EXPECT_TRUE(close(cat({x, x}).to(kFloat32), tensor({-3.0F, 100.0F, -3.0F, 100.0F}), 0));
-    EXPECT_TRUE(refuses([&] { return x + x; }, {to_string(dtype), "to()"}));
+    EXPECT_TRUE(close(x - abs(x), tensor({-6.0F, 0.0F}).to(dtype), 0));
   }
 }
 

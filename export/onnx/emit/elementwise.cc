@@ -1,4 +1,5 @@
 // Each op is written in a form that ONNX Runtime has a kernel for, at its dtype.
+#include "revenant/base/text.h"
 #include "revenant/export/onnx/emit/ops.h"
 
 namespace revenant::onnx {
@@ -74,6 +75,14 @@ std::string native(const ops::Unary& op, Builder& out, const std::string& x) {
     case UnaryKind::kReciprocal: return node("Reciprocal");
     case UnaryKind::kSin: return node("Sin");
     case UnaryKind::kCos: return node("Cos");
+    case UnaryKind::kAsin: return node("Asin");
+    case UnaryKind::kAcos: return node("Acos");
+    case UnaryKind::kAtan: return node("Atan");
+    case UnaryKind::kSinh: return node("Sinh");
+    case UnaryKind::kCosh: return node("Cosh");
+    case UnaryKind::kAsinh: return node("Asinh");
+    case UnaryKind::kAcosh: return node("Acosh");
+    case UnaryKind::kAtanh: return node("Atanh");
     case UnaryKind::kErf: return node("Erf");
     case UnaryKind::kSigmoid: return node("Sigmoid");
     case UnaryKind::kTanh: return node("Tanh");
@@ -103,6 +112,9 @@ const char* binary_type(BinaryKind kind, bool on_bool) {
     case BinaryKind::kFmod: return "Mod";
     case BinaryKind::kPow: return "Pow";
     case BinaryKind::kPrelu: return "PRelu";
+    case BinaryKind::kBitAnd: return "BitwiseAnd";
+    case BinaryKind::kBitOr: return "BitwiseOr";
+    case BinaryKind::kBitXor: return "BitwiseXor";
     case BinaryKind::kAnd: return "And";
     case BinaryKind::kOr: return "Or";
     case BinaryKind::kEqual: return "Equal";
@@ -126,6 +138,10 @@ std::string float_remainder(const Formula& f, const std::string& a, const std::s
 }  // namespace
 
 Names emit(const ops::Cast& op, const NodeWriter& in) { return {in.operand_as(0, op.dtype)}; }
+
+Names emit(const ops::BitCast& /*op*/, const NodeWriter& /*in*/) {
+  fail(ErrorKind::kUnsupported, "bit_cast has no form in ONNX's opset ", kExportOpset);
+}
 
 Names emit(const ops::Unary& op, const NodeWriter& in) {
   const Formula formula{in.out, in.dtype(0)};
@@ -158,7 +174,7 @@ Names emit(const ops::Binary& op, const NodeWriter& in) {
 }
 
 Names emit(const ops::Where& /*op*/, const NodeWriter& in) {
-  const DType dtype = in.dtype(1) == kBool ? kUInt8 : in.dtype(1);
+  const DType dtype = in.dtype(1) == kBool ? kUInt8 : internal::info_of(in.dtype(1)).computed_as;
   const Names inputs{in.operand(0), in.operand_as(1, dtype), in.operand_as(2, dtype)};
   return {in.out.cast(in.out.add("Where", inputs), dtype, in.dtype(1))};
 }

@@ -11,7 +11,7 @@ void append_list(const char* name, const Ints& values, AttributeDefs& attributes
   if (!values.empty()) attributes.push_back({name, values});
 }
 
-AttributeDefs attributes_of(const ops::Window& window) {
+AttributeDefs window_attributes(const ops::Window& window) {
   AttributeDefs attributes;
   append_list("strides", window.strides, attributes);
   append_list("dilations", window.dilations, attributes);
@@ -69,16 +69,20 @@ Names emit(const ops::Linear& /*op*/, const NodeWriter& in) {
   return {in.has(2) ? in.out.add("Add", {y, in.operand(2)}) : y};
 }
 
-Names emit(const ops::Conv& op, const NodeWriter& in) {
+AttributeDefs attributes_of(const ops::Conv& op, const NodeWriter& in) {
   const Ints kernel = kernel_of(in);
-  AttributeDefs attributes = attributes_of(with_explicit_pads(op.window, kernel));
+  AttributeDefs attributes = window_attributes(with_explicit_pads(op.window, kernel));
   append_list("kernel_shape", kernel, attributes);
   attributes.push_back({"group", op.groups});
-  return {in.out.add("Conv", in.operands(), attributes)};
+  return attributes;
+}
+
+Names emit(const ops::Conv& op, const NodeWriter& in) {
+  return {in.out.add("Conv", in.operands(), attributes_of(op, in))};
 }
 
 Names emit(const ops::ConvTranspose& op, const NodeWriter& in) {
-  AttributeDefs attributes = attributes_of(op.window);
+  AttributeDefs attributes = window_attributes(op.window);
   append_list("kernel_shape", kernel_of(in), attributes);
   append_list("output_padding", op.output_padding, attributes);
   append_list("output_shape", op.output_sizes, attributes);
@@ -91,7 +95,7 @@ Names emit(const ops::Pool& op, const NodeWriter& in) {
   if (op.kernel.empty()) {
     return {in.out.add(is_max ? "GlobalMaxPool" : "GlobalAveragePool", in.operands())};
   }
-  AttributeDefs attributes = attributes_of(with_explicit_pads(op.window, op.kernel));
+  AttributeDefs attributes = window_attributes(with_explicit_pads(op.window, op.kernel));
   attributes.push_back({"kernel_shape", op.kernel});
   attributes.push_back(flag("ceil_mode", op.ceil_mode));
   attributes.push_back(is_max

@@ -40,6 +40,7 @@ Names emit_node(const NodeWriter& in);
 
 // elementwise.cc
 Names emit(const ops::Cast& op, const NodeWriter& in);
+Names emit(const ops::BitCast& op, const NodeWriter& in);
 Names emit(const ops::Unary& op, const NodeWriter& in);
 Names emit(const ops::Binary& op, const NodeWriter& in);
 Names emit(const ops::Where& op, const NodeWriter& in);
@@ -50,6 +51,7 @@ Names emit(const ops::Copy& op, const NodeWriter& in);
 Names emit(const ops::Reshape& op, const NodeWriter& in);
 Names emit(const ops::Flatten& op, const NodeWriter& in);
 Names emit(const ops::Permute& op, const NodeWriter& in);
+Names emit(const ops::MoveAxis& op, const NodeWriter& in);
 Names emit(const ops::Slice& op, const NodeWriter& in);
 Names emit(const ops::Expand& op, const NodeWriter& in);
 Names emit(const ops::Squeeze& op, const NodeWriter& in);
@@ -78,6 +80,7 @@ Names emit(const ops::Softmax& op, const NodeWriter& in);
 Names emit(const ops::TopK& op, const NodeWriter& in);
 
 // layers.cc
+AttributeDefs attributes_of(const ops::Conv& op, const NodeWriter& in);
 Names emit(const ops::MatMul& op, const NodeWriter& in);
 Names emit(const ops::Linear& op, const NodeWriter& in);
 Names emit(const ops::Conv& op, const NodeWriter& in);
@@ -85,6 +88,17 @@ Names emit(const ops::ConvTranspose& op, const NodeWriter& in);
 Names emit(const ops::Pool& op, const NodeWriter& in);
 Names emit(const ops::LayerNorm& op, const NodeWriter& in);
 Names emit(const ops::BatchNorm& op, const NodeWriter& in);
+
+// signals.cc
+Names emit(const ops::Dft& op, const NodeWriter& in);
+Names emit(const ops::Resize& op, const NodeWriter& in);
+
+// quantized.cc
+Names emit(const ops::Quantize& op, const NodeWriter& in);
+Names emit(const ops::Dequantize& op, const NodeWriter& in);
+Names emit(const ops::DynamicQuantize& op, const NodeWriter& in);
+Names emit(const ops::QuantizedMatMul& op, const NodeWriter& in);
+Names emit(const ops::QuantizedConv& op, const NodeWriter& in);
 
 // recurrent.cc
 Names emit(const ops::Recurrent& op, const NodeWriter& in);

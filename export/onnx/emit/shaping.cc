@@ -46,6 +46,36 @@ Names emit(const ops::Permute& op, const NodeWriter& in) {
   return {in.out.transpose(in.operand(0), order)};
 }
 
+// At an unknown rank, the axes fall into four runs, of which the middle two swap.
+Names emit(const ops::MoveAxis& op, const NodeWriter& in) {
+  if (const std::optional<size_t> rank = in.rank(0))
+    return emit(op.at_rank(static_cast<int64_t>(*rank)), in);
+  Exporter& out = in.out;
+  const std::string sizes = out.add("Shape", {in.operand(0)});
+  const std::string rank = out.add("Shape", {sizes});
+  const std::string one = out.list({1});
+  // The gather wraps a negative axis, and refuses one that is out of range.
+  const std::string axes =
+      out.add("Range", {out.integer(0), out.add("Size", {sizes}), out.integer(1)});
+  const std::string from = out.add("Gather", {axes, out.list({op.from})});
+  const std::string to = out.add("Gather", {axes, out.list({op.to})});
+  const Names borders{
+      out.list({0}), out.add("Min", {from, to}),
+      out.add("Where", {out.add("Less", {from, to}), out.add("Add", {from, one}), from}),
+      out.add("Add", {out.add("Max", {from, to}), one}), rank};
+  Names runs;
+  Names counts;
+  for (size_t i = 0; i + 1 < borders.size(); ++i) {
+    runs.push_back(out.add("Slice", {sizes, borders[i], borders[i + 1]}));
+    counts.push_back(out.add("ReduceProd", {runs.back()}));
+  }
+  const auto reshaped = [&](const std::string& x, const Names& parts) {
+    return out.add("Reshape", {x, out.concat(parts)}, {flag("allowzero", true)});
+  };
+  return {reshaped(out.transpose(reshaped(in.operand(0), counts), {0, 2, 1, 3}),
+                   {runs[0], runs[2], runs[1], runs[3]})};
+}
+
 Names emit(const ops::Slice& /*op*/, const NodeWriter& in) {
   return {sliced(in, in.operand(0), 1)};
 }

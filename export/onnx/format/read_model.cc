@@ -185,6 +185,9 @@ class Reader {
 ModelDef read_model(const InputFile& file, const std::optional<std::filesystem::path>& path,
                     bool fake_weights) {
   if (file.size() == 0) bad_format("is empty");
+  if (file.read_text(0, 8).ends_with("ORTM"))
+    fail(ErrorKind::kUnsupported,
+         "it is an .ort file, in ONNX Runtime's own format, not an ONNX model");
   wire::Source source(file);
   return Reader(TensorReader(path), fake_weights).model(Message(source));
 }

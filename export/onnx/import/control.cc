@@ -1,15 +1,15 @@
 #include <array>
+#include <utility>
 
 #include "revenant/base/file_io.h"
+#include "revenant/export/onnx/import/importer.h"
 #include "revenant/export/onnx/import/operators.h"
 #include "revenant/graph/loops.h"
-#include "revenant/tensor/ops/movement.h"
-#include "revenant/tensor/ops/reductions.h"
-#include "revenant/tensor/ops/sizes.h"
-#include "revenant/tensor/ops/views.h"
 
 namespace revenant::onnx {
 namespace {
+
+using graph::LoopLayout;
 
 std::vector<DType> dtypes_of(const NodeReader& node, std::span<const ValueId> values) {
   std::vector<DType> dtypes;
@@ -44,48 +44,119 @@ ValueIds branch(NodeReader& node) {
   return node.add_control(graph::If{}, {condition}, std::move(blocks), results);
 }
 
-// ONNX lays a loop out as we do.
-ValueIds loop(NodeReader& node) {
-  using graph::LoopLayout;
-  ValueIds operands{node.optional_input(LoopLayout::kTripCount),
-                    node.optional_input(LoopLayout::kCondition)};
-  const ValueIds carried = node.inputs(operands.size());
-  operands.insert(operands.end(), carried.begin(), carried.end());
-  const std::vector<DType> given = dtypes_of(node, carried);
-  std::vector<DType> inputs{kInt64, kBool};
-  inputs.insert(inputs.end(), given.begin(), given.end());
+// Gives each step of a loop its own seed, if the model draws random numbers.
+void vary_seed(NodeReader& node, Scope& scope, ValueId step) {
+  constexpr int64_t kPrime = 1'000'003;
+  if (scope.seed != kAbsent) scope.seed = (Term{&node, scope.seed} * kPrime + Term{&node, step}).id;
+}
 
-  graph::Block body = node.block("body", inputs);
-  if (body.outputs.empty() || node.dtype(body.outputs[LoopLayout::kNextCondition]) != kBool) {
-    bad_format("the first output of its body must be a bool condition");
+// ONNX lays a loop out as we do. But what the body appends to a sequence becomes an item to stack.
+class LoopImporter {
+ public:
+  explicit LoopImporter(NodeReader& node) : node_(node) {
+    operands_ = {node.optional_input(LoopLayout::kTripCount),
+                 node.optional_input(LoopLayout::kCondition)};
+    for (size_t i = operands_.size(); i < node.operands().size(); ++i) {
+      const ValueId value = node.any_input(i);
+      carried_.push_back({value});
+      if (node.sequence_of(value) == nullptr) operands_.push_back(node.input(i));
+    }
   }
-  const std::vector<DType> results =
-      dtypes_of(node, std::span(body.outputs).subspan(LoopLayout().first_carried_output()));
-  require_carried(given, results, carried.size());
-  return node.add_control(graph::Loop{}, operands, only(std::move(body)), results);
-}
 
-ValueId reversed(NodeReader& node, ValueId x) {
-  return node.add(ops::Slice{},
-                  {x, node.list({-1}), node.list({INT64_MIN}), node.list({0}), node.list({-1})});
-}
+  ValueIds run() {
+    std::vector<DType> inputs{kInt64, kBool};
+    for (const Carried& each : carried_) inputs.push_back(node_.dtype(each.initial));
+    graph::Block body =
+        node_.block("body", inputs,
+                    {[this](graph::Block& open, Scope& scope) { enter(open, scope); },
+                     [this](graph::Block& open) { leave(open); }});
+    const LoopLayout layout{false, operands_.size() - LoopLayout().first_carried_input()};
+    const std::vector<DType> dtypes =
+        dtypes_of(node_, std::span(body.outputs).subspan(layout.first_carried_output()));
+    require_carried(dtypes_of(node_, layout.carried_inputs(operands_)), dtypes, layout.carried);
+    const ValueIds made =
+        node_.add_control(graph::Loop{}, operands_, only(std::move(body)), dtypes);
 
-// Swaps the axes before `middle` with those from there up to `last`, at any rank.
-ValueId rotate_axes(NodeReader& node, ValueId x, int64_t middle, int64_t last) {
-  // This slice takes everything; it is there to refuse an axis that is out of range.
-  x = node.add(ops::Slice{}, {x, node.list({0}), node.list({INT64_MAX}), node.list({last})});
-  const int64_t end = last == -1 || last == INT64_MAX ? INT64_MAX : last + 1;
-  const ValueIds groups{node.add(ops::ShapeOf{0, middle}, {x}),
-                        node.add(ops::ShapeOf{middle, end}, {x}),
-                        node.add(ops::ShapeOf{end, INT64_MAX}, {x})};
-  ValueIds counts;
-  for (const ValueId group : groups) {
-    counts.push_back(node.add(ops::Reduce{ops::Reduce::Kind::kProd, true}, {group}));
+    ValueIds results;
+    auto tensor = made.begin();
+    auto stack = made.begin() + static_cast<int64_t>(layout.carried);
+    for (const Carried& each : carried_) {
+      if (node_.sequence_of(each.initial) == nullptr) {
+        results.push_back(*tensor++);
+      } else {
+        results.push_back(each.appended == 0 ? each.initial : extended(each, *stack++));
+      }
+    }
+    results.insert(results.end(), stack, made.end());
+    return results;
   }
-  const ValueId merged = node.add(ops::Reshape{}, {x, node.add(ops::Concat{}, counts)});
-  const ValueId sizes = node.add(ops::Concat{}, {groups[1], groups[0], groups[2]});
-  return node.add(ops::Reshape{}, {node.add(ops::Permute{{1, 0, 2}}, {merged}), sizes});
-}
+
+ private:
+  struct Carried {
+    ValueId initial;
+    ValueId input = kAbsent;  // Of the block.
+    size_t appended = 0;      // The pieces that a step adds to a sequence.
+    bool is_one_item = false;
+  };
+
+  void enter(graph::Block& body, Scope& scope) {
+    vary_seed(node_, scope, body.inputs[LoopLayout::kIteration]);
+    const ValueIds all = std::exchange(
+        body.inputs, {body.inputs[LoopLayout::kIteration], body.inputs[LoopLayout::kCondition]});
+    for (size_t i = 0; i < carried_.size(); ++i) {
+      const ValueId input = carried_[i].input = all[LoopLayout().first_carried_input() + i];
+      if (node_.sequence_of(carried_[i].initial) == nullptr) {
+        body.inputs.push_back(input);
+        continue;
+      }
+      const ValueId sequence = node_.add_sequence({node_.dtype(input), {}, {}, input});
+      for (auto& [name, value] : scope.values) value = value == input ? sequence : value;
+    }
+  }
+
+  void leave(graph::Block& body) {
+    const ValueIds all = body.outputs;
+    if (all.empty() || node_.dtype(all[LoopLayout::kNextCondition]) != kBool)
+      bad_format("the first output of its body must be a bool condition");
+    if (all.size() <= carried_.size())
+      bad_format("its body gives ", all.size() - 1, " values, but must carry ", carried_.size());
+    body.outputs = {all[LoopLayout::kNextCondition]};
+    ValueIds items;
+    auto next = all.begin() + 1;
+    for (Carried& each : carried_) {
+      const ValueId value = *next++;
+      if (node_.sequence_of(each.initial) == nullptr) {
+        body.outputs.push_back(value);
+        continue;
+      }
+      const Sequence* sequence = node_.sequence_of(value);
+      if (sequence == nullptr || sequence->carried_in != each.input)
+        fail(ErrorKind::kUnsupported, "a Loop that does more to a sequence than append to it");
+      const std::vector<Sequence::Piece>& pieces = sequence->pieces;
+      each.appended = pieces.size();
+      each.is_one_item = pieces.size() == 1 && !pieces[0].is_stack;
+      if (!pieces.empty())
+        items.push_back(each.is_one_item ? pieces[0].value : join(node_, pieces, 0, true).id);
+    }
+    body.outputs.insert(body.outputs.end(), items.begin(), items.end());
+    body.outputs.insert(body.outputs.end(), next, all.end());
+  }
+
+  ValueId extended(const Carried& carried, ValueId stack) {
+    Sequence sequence = *node_.sequence_of(carried.initial);
+    if (sequence.chunks) fail(ErrorKind::kUnsupported, "a Loop that appends to a split tensor");
+    sequence.dtype = node_.dtype(stack);
+    sequence.pieces.push_back(
+        {carried.is_one_item ? stack : join(node_, {{stack, true}}, 0, false).id, true});
+    return node_.add_sequence(std::move(sequence));
+  }
+
+  NodeReader& node_;
+  ValueIds operands_;
+  std::vector<Carried> carried_;
+};
+
+ValueIds loop(NodeReader& node) { return LoopImporter(node).run(); }
 
 // One value for each sequence; zeros if the attribute is absent.
 Ints per_sequence(NodeReader& node, std::string_view name, size_t count) {
@@ -108,12 +179,19 @@ ValueIds scan(NodeReader& node) {
   const Ints input_directions = per_sequence(node, "scan_input_directions", sequences);
   for (size_t i = 0; i < sequences; ++i) {
     ValueId& x = operands[carried + i];
-    if (input_axes[i] != 0) x = rotate_axes(node, x, input_axes[i], input_axes[i]);
-    if (input_directions[i] != 0) x = reversed(node, x);
+    x = Term{&node, x}.move_axis(input_axes[i], 0).id;
+    if (input_directions[i] != 0) x = Term{&node, x}.reversed(0).id;
   }
 
   const std::vector<DType> given = dtypes_of(node, operands);
-  graph::Block body = node.block("body", given);
+  BlockHooks hooks;
+  if (node.scope().seed != kAbsent) {
+    operands.push_back(Term{&node, operands.back()}.size(0).range().id);
+    hooks.enter = [&](graph::Block& open, Scope& scope) {
+      vary_seed(node, scope, open.inputs.emplace_back(node.declare(kInt64)));
+    };
+  }
+  graph::Block body = node.block("body", given, hooks);
   const std::vector<DType> returned = dtypes_of(node, body.outputs);
   require_carried(given, returned, carried);
   ValueIds results = node.add_control(graph::Scan{static_cast<int64_t>(carried)}, operands,
@@ -124,15 +202,15 @@ ValueIds scan(NodeReader& node) {
   const Ints output_directions = per_sequence(node, "scan_output_directions", stacked);
   for (size_t i = 0; i < stacked; ++i) {
     ValueId& y = results[carried + i];
-    if (output_directions[i] != 0) y = reversed(node, y);
-    if (output_axes[i] != 0) y = rotate_axes(node, y, 1, output_axes[i]);
+    if (output_directions[i] != 0) y = Term{&node, y}.reversed(0).id;
+    y = Term{&node, y}.move_axis(0, output_axes[i]).id;
   }
   return results;
 }
 
 constexpr auto kOperators = std::to_array<Operator>({
     {"If", branch, "Branches may differ in shape and rank"},
-    {"Loop", loop, "Carries tensors, not sequences"},
+    {"Loop", loop, "May append to a sequence that it carries, but not read it"},
     {"Scan", scan, "From opset 9; any axes and directions"},
 });
 

@@ -1,12 +1,9 @@
 #include <array>
 #include <limits>
 
-#include "revenant/base/text.h"
+#include "revenant/base/file_io.h"
 #include "revenant/export/onnx/import/operators.h"
 #include "revenant/tensor/ops/composite/activations.h"
-#include "revenant/tensor/ops/indexing.h"
-#include "revenant/tensor/ops/movement.h"
-#include "revenant/tensor/ops/sizes.h"
 #include "revenant/tensor/ops/views.h"
 
 namespace revenant::onnx {
@@ -144,70 +141,52 @@ ValueIds clip(NodeReader& node) {
   return {y == x ? node.add(ops::Identity{}, {x}) : y};
 }
 
-ValueIds where(NodeReader& node) {
-  return {node.add(ops::Where{}, {node.input(0), node.input(1), node.input(2)})};
+ValueIds shrink(NodeReader& node) {
+  const Term given = node.term(0);
+  const Term x = is_floating_point(given.dtype()) ? given : given.to(kFloat64);
+  const double bias = node.real("bias", 0);
+  const double lambda = node.real("lambd", 0.5);
+  return {(x < -lambda).choose(x + bias, (x > lambda).choose(x - bias, 0)).to(given.dtype()).id};
 }
 
-ValueIds cast_to(NodeReader& node, DType dtype) {
-  // These two attributes concern only 8-bit floats, which are refused, so they are only checked.
-  enum class Rounding : uint8_t { kUp, kDown, kNearest };
-  static constexpr auto kRoundings = std::to_array<EnumName>(
-      {{Rounding::kUp, "up"}, {Rounding::kDown, "down"}, {Rounding::kNearest, "nearest"}});
-  node.flag("saturate");
-  node.choice("round_mode", kRoundings, Rounding::kUp);
-  const ValueId x = node.input(0);
-  return {node.dtype(x) == dtype ? node.add(ops::Identity{}, {x}) : node.cast(x, dtype)};
+ValueIds bitwise_not(NodeReader& node) {
+  const Term x = node.term(0);
+  return {x.apply(kBitXor, x.dtype() == kUInt8 ? UINT8_MAX : -1).id};
 }
 
-ValueIds cast(NodeReader& node) {
-  const int64_t code = node.required<int64_t>("to");
-  const std::optional<DType> dtype = dtype_from_code(code);
-  if (!dtype) fail(ErrorKind::kUnsupported, "dtype ", type_name(code));
-  return cast_to(node, *dtype);
-}
-
-ValueIds cast_like(NodeReader& node) { return cast_to(node, node.dtype(node.input(1))); }
-
-// Whether it trains is known only when it runs. If it would drop anything, an index goes out of
-// range.
-ValueId unless_dropping(NodeReader& node, ValueId x, ValueId ratio, ValueId training) {
-  ValueId drops = training;
-  if (ratio != kAbsent) drops = node.apply(kAnd, training, node.apply_number(kGreater, ratio, 0));
-  const ValueId index = node.add(ops::Reshape{}, {node.cast(drops, kInt64), node.list({})});
-  node.annotate("which cannot run in training mode");
-  return node.add(ops::Gather{}, {node.add(ops::Unsqueeze{}, {x, node.list({0})}), index});
-}
-
-ValueIds dropout(NodeReader& node) {
-  const ValueId x = node.input(0);
-  ValueId ratio = kAbsent;
-  ValueId training = kAbsent;
-  if (node.opset() >= 12) {
-    node.integer("seed", 0);
-    ratio = node.optional_input(1);
-    training = node.optional_input(2);
-  } else {
-    node.real("ratio", 0);
-  }
-  const ValueId y = training == kAbsent ? node.add(ops::Identity{}, {x})
-                                        : unless_dropping(node, x, ratio, training);
-  if (!node.wants_output(1)) return {y};
-  const ValueId kept = node.scalar(1, node.opset() >= 10 ? kBool : node.dtype(x));
-  return {y, node.add(ops::Full{}, {kept, node.add(ops::ShapeOf{}, {x})})};
+// ONNX shifts only unsigned integers.
+ValueIds bit_shift(NodeReader& node) {
+  const std::string& direction = node.required<std::string>("direction");
+  if (direction != "LEFT" && direction != "RIGHT")
+    bad_format("direction must be LEFT or RIGHT, not ", quote(direction));
+  if (node.dtype(node.input(0)) != kUInt8)
+    bad_format("expected uint8, but got ", node.dtype(node.input(0)));
+  const Term x = node.term(0).to(kInt32);
+  const Term factor = x.number(2).apply(kPow, node.term(1).to(kInt32).apply(kMinimum, 8));
+  return {(direction == "LEFT" ? x * factor : x / factor).to(kUInt8).id};
 }
 
 constexpr auto kOperators = std::to_array<Operator>({
     {"Abs", unary<kAbs>},
+    {"Acos", unary<kAcos>},
+    {"Acosh", unary<kAcosh>},
     {"Add", binary<kAdd>},
     {"And", binary<kAnd>},
-    {"Cast", cast, "A float outside an integer's range saturates"},
-    {"CastLike", cast_like},
+    {"Asin", unary<kAsin>},
+    {"Asinh", unary<kAsinh>},
+    {"Atan", unary<kAtan>},
+    {"Atanh", unary<kAtanh>},
+    {"BitShift", bit_shift},
+    {"BitwiseAnd", binary<kBitAnd>},
+    {"BitwiseNot", bitwise_not},
+    {"BitwiseOr", binary<kBitOr>},
+    {"BitwiseXor", binary<kBitXor>},
     {"Ceil", unary<kCeil>},
     {"Celu", celu},
     {"Clip", clip},
     {"Cos", unary<kCos>},
+    {"Cosh", unary<kCosh>},
     {"Div", binary<kDiv>, "Integer division by zero is an error"},
-    {"Dropout", dropout, "Training mode with a ratio above 0 is an error when it runs"},
     {"Elu", elu},
     {"Equal", binary<kEqual>},
     {"Erf", unary<kErf>},
@@ -239,9 +218,11 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"Relu", unary<kRelu>},
     {"Round", unary<kRound>},
     {"Selu", selu},
+    {"Shrink", shrink},
     {"Sigmoid", unary<kSigmoid>},
     {"Sign", unary<kSign>},
     {"Sin", unary<kSin>},
+    {"Sinh", unary<kSinh>},
     {"Softplus", unary<kSoftplus>},
     {"Softsign", function_of_one<ops::Softsign>},
     {"Sqrt", unary<kSqrt>},
@@ -251,7 +232,6 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"Tan", tan},
     {"Tanh", unary<kTanh>},
     {"ThresholdedRelu", thresholded_relu},
-    {"Where", where},
     {"Xor", logical_xor},
 });
 

@@ -9,7 +9,10 @@
 #include "revenant/export/onnx/import/operators.h"
 #include "revenant/export/onnx/import/order.h"
 #include "revenant/graph/inference.h"
+#include "revenant/graph/passes/matching.h"
+#include "revenant/graph/passes/passes.h"
 #include "revenant/graph/program_access.h"
+#include "revenant/tensor/functions/creation.h"
 #include "revenant/tensor/ops/views.h"
 
 namespace revenant::onnx {
@@ -54,13 +57,24 @@ void keep_dynamic_axes(const std::optional<Shape>& declared, graph::Value& value
   }
 }
 
+std::string full_name(const NodeDef& node) {
+  return node.domain.empty() ? node.op_type : node.domain + "." + node.op_type;
+}
+
 const Operator* operator_of(const NodeDef& node) {
-  return node.domain.empty() ? find_operator(node.op_type) : nullptr;
+  return node.op_type.find('.') == std::string::npos ? find_operator(full_name(node)) : nullptr;
 }
 
 std::string operator_problem(const NodeDef& node) {
-  return "operator " +
-         printable(node.domain.empty() ? node.op_type : node.domain + "." + node.op_type);
+  return "operator " + printable(full_name(node));
+}
+
+bool draws_random_numbers(const GraphDef& graph) {
+  return std::ranges::any_of(graph.nodes, [](const NodeDef& node) {
+    return std::ranges::count(random_operators(), node.op_type, &Operator::name) > 0 ||
+           std::ranges::any_of(subgraphs(node),
+                               [](const GraphDef* inner) { return draws_random_numbers(*inner); });
+  });
 }
 
 }  // namespace
@@ -83,6 +97,9 @@ graph::Graph Importer::run() {
   Scope scope{.opset = model_.opset.value_or(0)};
   add_initializers(def, scope);
   add_inputs(scope);
+  if (draws_random_numbers(def) ||
+      std::ranges::any_of(model_.functions, draws_random_numbers, &FunctionDef::body))
+    add_seed(scope);
   add_nodes(def, scope);
   for (const auto* values : {&def.inputs, &def.outputs}) {
     for (const ValueDef& value : *values) {
@@ -98,6 +115,8 @@ graph::Graph Importer::run() {
   std::unordered_set<std::string_view> listed;
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::string& name = def.outputs[i].name;
+    if (sequence_of(outputs[i]) != nullptr)
+      fail(ErrorKind::kUnsupported, "output ", quote(name), " is a sequence, not a tensor");
     if (listed.insert(name).second) builder_.output(name, outputs[i]);
   }
   builder_.graph().metadata = model_.metadata;
@@ -123,6 +142,20 @@ void Importer::add_inputs(Scope& scope) {
         builder_.input(input.name, {*input.dtype, dimensions.sizes_of(input), input.name});
     scope.define(input.name, value);
   }
+}
+
+// The seed is state, so that each call draws other numbers. It starts at 1, so that an export to
+// ONNX keeps it as an input's default.
+void Importer::add_seed(Scope& scope) {
+  constexpr int64_t kStride = 0x1E3779B97F4A7;  // Large, so that nearby seeds do not meet.
+  const std::string name(graph::kSeedState);
+  if (scope.find(name))
+    fail(ErrorKind::kUnsupported, "the model draws random numbers, but their seed's name, ",
+         quote(name), ", is taken");
+  scope.seed = builder_.declare({kInt64, Shape{}});
+  const ValueId next = (Term{&builder_, scope.seed} + kStride).id;
+  builder_.graph().states.push_back(
+      {name, name + "_next", scope.seed, next, tensor(Ints{1}, Shape{})});
 }
 
 void Importer::add_initializers(const GraphDef& def, Scope& scope) {
@@ -156,6 +189,31 @@ ValueId Importer::unsupported_value(const std::string& type) {
   return value;
 }
 
+Tensor Importer::freeze(ValueId value) {
+  // Weights are added in the order of their values.
+  std::vector<graph::Weight>& weights = builder_.graph().weights;
+  const auto found = std::ranges::lower_bound(weights, value, {}, &graph::Weight::value);
+  if (found == weights.end() || found->value != value || found->kind == WeightKind::kDefaultInput ||
+      found->tensor.is_fake())
+    return {};
+  found->kind = WeightKind::kConstant;
+  found->names.clear();
+  return found->tensor;
+}
+
+const Sequence* Importer::sequence_of(ValueId value) const {
+  const auto found = sequences_.find(value);
+  return found != sequences_.end() ? &found->second : nullptr;
+}
+
+ValueId Importer::add_sequence(Sequence sequence) {
+  if (sequence.pieces.size() > kLongestSequence)
+    fail(ErrorKind::kLimit, "a sequence is built from over ", kLongestSequence, " nodes");
+  const ValueId value = builder_.declare({sequence.dtype});
+  sequences_.emplace(value, std::move(sequence));
+  return value;
+}
+
 void Importer::add_block_inputs(const GraphDef& def, const std::vector<DType>& inputs, Scope& scope,
                                 graph::Block& block) {
   std::vector<const ValueDef*> passed;
@@ -174,15 +232,19 @@ void Importer::add_block_inputs(const GraphDef& def, const std::vector<DType>& i
 }
 
 graph::Block Importer::block(const GraphDef& def, const Scope& outer,
-                             const std::vector<DType>& inputs) {
-  Scope scope{&outer, outer.opset, depth_inside(outer), outer.arguments};
+                             const std::vector<DType>& inputs, const BlockHooks& hooks) {
+  Scope scope{&outer, outer.opset, depth_inside(outer), outer.arguments, outer.seed};
   graph::Block block = builder_.block([&](graph::Block& open) {
     add_initializers(def, scope);
     add_block_inputs(def, inputs, scope, open);
+    if (hooks.enter) hooks.enter(open, scope);
     add_nodes(def, scope);
     open.outputs = outputs_of(def, scope);
+    if (hooks.leave) hooks.leave(open);
   });
   for (const ValueId output : block.outputs) {
+    if (sequence_of(output) != nullptr)
+      fail(ErrorKind::kUnsupported, "a sequence as an output of a subgraph");
     const auto type = unsupported_types_.find(output);
     if (type != unsupported_types_.end() && !problems_.has("dtype " + type->second)) {
       problems_.add("dtype " + type->second, text("graph ", quote(def.name)));
@@ -200,6 +262,7 @@ void Importer::add_node(const NodeDef& def, Scope& scope) {
   if (++node_count_ > kMaxNodes)
     fail(ErrorKind::kLimit, "the model has over ", kMaxNodes, " nodes");
   NodeReader node(*this, scope, def);
+  const auto is_stand_in = [&](ValueId value) { return unsupported_types_.contains(value); };
   ValueIds results;
   try {
     results = convert(node);
@@ -207,7 +270,8 @@ void Importer::add_node(const NodeDef& def, Scope& scope) {
     if (error.kind() == ErrorKind::kLimit) throw;
     if (error.kind() == ErrorKind::kUnsupported) {
       problems_.add(error.what(), node.origin());
-    } else if (problems_.empty()) {  // Otherwise a stand-in may be to blame.
+    } else if (problems_.empty() && std::ranges::none_of(node.operands(), is_stand_in)) {
+      // Otherwise a stand-in may be to blame.
       rethrow_in(node.origin(), error);
     }
   }
@@ -229,8 +293,9 @@ ValueIds Importer::convert(NodeReader& node) {
     return {};
   }
   if (known != nullptr && node.opset() == 0) bad_format("the model imports no ONNX opset");
-  const ValueIds results =
-      known != nullptr ? known->convert(node) : inline_function(*function, node);
+  if (known != nullptr && known->widens) node.widen_floats();
+  const ValueIds results = known != nullptr ? node.narrow_outputs(known->convert(node))
+                                            : inline_function(*function, node);
   node.check_all_used(results.size());
   return results;
 }
@@ -274,7 +339,7 @@ ValueIds Importer::inline_function(const FunctionDef& function, NodeReader& call
   }
   if (function.opset) check_opset(*function.opset);
   Scope scope{nullptr, function.opset.value_or(call.opset()), depth_inside(call.scope()),
-              &arguments};
+              &arguments, call.scope().seed};
   for (size_t i = 0; i < function.body.inputs.size(); ++i) {
     scope.define(function.body.inputs[i].name, call.optional_input(i));
   }
@@ -287,6 +352,11 @@ ValueIds Importer::inline_function(const FunctionDef& function, NodeReader& call
 Program import_model(const ModelDef& model) {
   graph::Graph graph = Importer(model).run();
   graph::remove_dead_code(graph);
+  bool has_atan = false;
+  graph::for_each_node(graph.nodes, [&](const graph::Node& node) {
+    has_atan |= graph::is(&node, ops::UnaryKind::kAtan);
+  });
+  if (has_atan) graph::rewrite(graph, graph::restore_atan2);
   graph::infer_sizes(graph);
   adopt_declared_outputs(model.graph, graph);
   return make_program(std::move(graph));

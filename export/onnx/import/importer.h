@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "revenant/export/onnx/format/model.h"
+#include "revenant/export/onnx/import/node_reader.h"
 #include "revenant/export/onnx/import/problems.h"
 #include "revenant/graph/builder.h"
 #include "revenant/graph/program.h"
@@ -19,6 +20,8 @@ inline constexpr int64_t kOldestOpset = 7;
 inline constexpr int64_t kNewestOpset = 28;
 // Counted once functions are inlined, which a small file can make take for ever.
 inline constexpr size_t kMaxNodes = 2'000'000;
+// Each node that changes a sequence copies its list of pieces.
+inline constexpr size_t kLongestSequence = 4096;
 
 Program import_model(const ModelDef& model);
 
@@ -29,6 +32,8 @@ struct Scope {
   size_t depth = 0;
   // In a function: the attributes of the call, over the function's defaults.
   const std::map<std::string_view, const AttributeDef*>* arguments = nullptr;
+  // What random operators draw from, if the model has any. Each step of a loop has its own.
+  ValueId seed = kAbsent;
   std::unordered_map<std::string_view, ValueId> values = {};
 
   // Looks here, then in the scopes around. Nothing if no one defines the name.
@@ -36,8 +41,6 @@ struct Scope {
   // Throws if this scope already has the name.
   void define(std::string_view name, ValueId value);
 };
-
-class NodeReader;
 
 class Importer {
  public:
@@ -48,14 +51,24 @@ class Importer {
 
   graph::Builder& builder() { return builder_; }
   // Imports a subgraph whose inputs have the given dtypes.
-  graph::Block block(const GraphDef& def, const Scope& outer, const std::vector<DType>& inputs);
+  graph::Block block(const GraphDef& def, const Scope& outer, const std::vector<DType>& inputs,
+                     const BlockHooks& hooks);
   // Adds a weight. `name` is made unique, since subgraphs may reuse one.
   ValueId weight(const TensorDef& def, graph::Weight::Kind kind, const std::string& name);
   // A stand-in for a value of a type that we lack, so that import can go on and list everything.
   ValueId unsupported_value(const std::string& type);
+  // Makes a weight a nameless constant, and gives it. Undefined if the value is anything else, has
+  // not been read, or may be replaced by an input.
+  Tensor freeze(ValueId value);
+
+  // A sequence has a value's number, but only the importer knows it.
+  const Sequence* sequence_of(ValueId value) const;
+  ValueId add_sequence(Sequence sequence);
+  int64_t next_random_stream() { return random_streams_++; }
 
  private:
   void add_inputs(Scope& scope);
+  void add_seed(Scope& scope);
   void add_block_inputs(const GraphDef& def, const std::vector<DType>& inputs, Scope& scope,
                         graph::Block& block);
   void add_initializers(const GraphDef& def, Scope& scope);
@@ -72,7 +85,9 @@ class Importer {
   Problems problems_;
   std::unordered_map<ValueId, std::string> unsupported_types_;
   std::unordered_set<std::string> weight_names_;
+  std::unordered_map<ValueId, Sequence> sequences_;
   size_t node_count_ = 0;
+  int64_t random_streams_ = 0;
 };
 
 }  // namespace revenant::onnx

@@ -1,9 +1,12 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 
 #include "revenant/base/file_io.h"
 #include "revenant/export/onnx/import/operators.h"
+#include "revenant/tensor/ops/composite/einsum.h"
+#include "revenant/tensor/ops/indexing.h"
 #include "revenant/tensor/ops/linear_algebra.h"
 #include "revenant/tensor/ops/movement.h"
 #include "revenant/tensor/ops/normalization.h"
@@ -68,19 +71,6 @@ constexpr auto kAutoPads = std::to_array<EnumName>({
     {AutoPad::kSameLower, "SAME_LOWER"},
     {AutoPad::kValid, "VALID"},
 });
-
-ops::Window window_of(NodeReader& node) {
-  ops::Window window{node.ints("strides"), node.ints("dilations"), node.ints("pads")};
-  const AutoPad mode = node.choice("auto_pad", kAutoPads, AutoPad::kNotSet);
-  if (mode == AutoPad::kNotSet) return window;
-  if (std::ranges::any_of(window.pads, [](int64_t pad) { return pad != 0; })) {
-    bad_format("has both auto_pad and pads ", window.pads);
-  }
-  window.pads.clear();
-  if (mode == AutoPad::kSameUpper) window.padding = ops::Window::Padding::kSameUpper;
-  if (mode == AutoPad::kSameLower) window.padding = ops::Window::Padding::kSameLower;
-  return window;
-}
 
 // `x`, through a view that fails unless the axes from `first` on have the given sizes.
 ValueId with_checked_sizes(NodeReader& node, ValueId x, size_t first, const Ints& sizes) {
@@ -168,7 +158,10 @@ ValueIds layer_norm(NodeReader& node) {
                           node.wants_output(1) || node.wants_output(2)};
   ValueIds results = node.add_many(op, {node.input(0), node.input(1), node.optional_input(2)},
                                    op.statistics ? 3 : 1);
-  for (size_t i = 1; i < results.size(); ++i) results[i] = node.cast(results[i], stash_type);
+  for (size_t i = 1; i < results.size(); ++i) {
+    results[i] = node.cast(results[i], stash_type);
+    node.set_output_dtype(i, stash_type);
+  }
   return results;
 }
 
@@ -181,7 +174,9 @@ ValueIds rms_norm(NodeReader& node) {
   const ValueId norm = node.apply(kSqrt, node.apply_number(kAdd, power, epsilon_of(node)));
   const ValueId y =
       node.add(ops::Reshape{}, {node.apply(kDiv, rows, norm), node.add(ops::ShapeOf{}, {x})});
-  return {node.apply(kMul, node.cast(y, node.dtype(node.input(1))), node.input(1))};
+  const ValueId scale = node.input(1);
+  node.set_output_dtype(0, node.given_dtype(1));
+  return {node.apply(kMul, node.cast(y, node.dtype(scale)), scale)};
 }
 
 ValueIds instance_norm(NodeReader& node) {
@@ -234,8 +229,96 @@ ValueIds batch_norm(NodeReader& node) {
   if (node.opset() < 14 && node.wants_output(1)) {
     fail(ErrorKind::kUnsupported, "BatchNormalization in training mode before opset 14");
   }
+  for (const size_t statistic : {1, 2}) node.set_output_dtype(statistic, node.given_dtype(3));
   if (node.flag("training_mode")) return train_batch_norm(node, op, in, momentum);
   return {node.add(op, in)};
+}
+
+// The sum of each window. An average would not count what ceil_mode adds beyond the padding.
+Term window_sums(NodeReader& node, Term x) {
+  ops::Pool op = pool_of(node, ops::Pool::Kind::kAverage);
+  op.count_include_pad = true;
+  double taps = 1;
+  for (const int64_t size : op.kernel) taps *= static_cast<double>(size);
+  const Term means = x.then(op);
+  const size_t axes = op.kernel.size();
+  if (!std::exchange(op.ceil_mode, false) || op.window.strides.size() != axes ||
+      op.window.padding != ops::Window::Padding::kExplicit)
+    return means * taps;
+  op.window.pads.resize(2 * axes);
+  for (size_t axis = 0; axis < axes; ++axis)
+    op.window.pads[axes + axis] =
+        (Dim(op.window.pads[axes + axis]) + op.window.strides[axis] - 1).value();
+  return x.then(op).then(ops::Slice{}, {x.list(Ints(axes + 2, 0)), means.sizes()}) * taps;
+}
+
+template <bool kIsGlobal>
+ValueIds lp_pool(NodeReader& node) {
+  const auto p = static_cast<double>(node.count("p", 2));
+  const Term x = node.term(0).apply(kAbs).apply(kPow, p);
+  const Term sums = kIsGlobal
+                        ? x.then(ops::Pool{ops::Pool::Kind::kAverage}) * x.count(2).to(x.dtype())
+                        : window_sums(node, x);
+  return {sums.apply(kPow, 1 / p).id};
+}
+
+ValueIds lp_normalization(NodeReader& node) {
+  const Term x = node.term(0);
+  const int64_t p = node.count("p", 2);
+  if (p > 2) bad_format("p must be 1 or 2, not ", p);
+  const Ints axes{node.axis(-1)};
+  const Term norm = p == 1 ? x.apply(kAbs).reduce(ReduceKind::kSum, axes, true)
+                           : x.reduce(ReduceKind::kL2, axes, true);
+  return {equal(norm, 0).choose(0, x / norm).id};
+}
+
+ValueIds mean_variance_normalization(NodeReader& node) {
+  const Term x = node.term(0);
+  const Ints axes = node.ints("axes").empty() ? Ints{0, 2, 3} : node.ints("axes");
+  const Term centred = x - x.reduce(ReduceKind::kMean, axes, true);
+  const Term variance = (centred * centred).reduce(ReduceKind::kMean, axes, true);
+  return {(centred / (variance.apply(kSqrt) + 1e-9)).id};
+}
+
+ValueIds local_response_normalization(NodeReader& node) {
+  const Term x = node.term(0);
+  const int64_t size = node.count("size");
+  const Term power = (x * x)
+                         .pad(1, (size - 1) / 2, size / 2, 0)
+                         .then(ops::Unfold{1, size})
+                         .reduce(ReduceKind::kMean, {-1});
+  const Term base = power * node.real("alpha", 1e-4F) + node.real("bias", 1);
+  return {(x / base.apply(kPow, node.real("beta", 0.75))).id};
+}
+
+ValueIds einsum(NodeReader& node) {
+  const ops::Einsum op{node.required<std::string>("equation")};
+  op.check_equation(node.operands().size());
+  return {node.add(op, node.inputs())};
+}
+
+// Gaussian elimination with partial pivoting, one column at each step of a Scan.
+ValueIds determinant(NodeReader& node) {
+  const Term x = node.term(0);
+  const Term rows = x.size(-1).range();
+  // The first reshape refuses a matrix that is not square.
+  const NodeReader::Terms start{x.reshape({x.sizes(0, -2), x.size(-1), x.size(-1)}),
+                                x.number(1).expand({x.sizes(0, -2)})};
+  const auto eliminate = [&](const NodeReader::Terms& in) -> NodeReader::Terms {
+    const Term k = in[2];
+    const Term best = (rows >= k)
+                          .choose(in[0].gather(-1, k).apply(kAbs), -1)
+                          .then(ops::ArgReduce{true, -1, true});
+    const Term order = equal(rows, k).choose(best, equal(rows, best).choose(k, rows));
+    const Term a =
+        in[0].then(ops::GatherElements{-2}, {order.unsqueeze({-1}).expand({in[0].sizes()})});
+    const Term pivot_row = a.gather(-2, k);
+    const Term pivot = pivot_row.gather(-1, k).unsqueeze({-1});
+    const Term factors = ((rows <= k) | equal(pivot, 0)).choose(0, a.gather(-1, k) / pivot);
+    return {a - factors.unsqueeze({-1}) * pivot_row.unsqueeze({-2}),
+            in[1] * equal(best, k).choose(pivot, pivot.apply(kNeg)).squeeze(-1)};
+  };
+  return {node.scan(start, {rows}, eliminate)[1].id};
 }
 
 constexpr auto kOperators = std::to_array<Operator>({
@@ -243,18 +326,39 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"BatchNormalization", batch_norm, "Training mode only from opset 14"},
     {"Conv", conv, "1 to 3 spatial axes"},
     {"ConvTranspose", conv_transpose, "1 to 3 spatial axes"},
+    {"Det", determinant},
+    {"Einsum", einsum},
     {"Gemm", gemm},
     {"GlobalAveragePool", global_pool<ops::Pool::Kind::kAverage>},
+    {"GlobalLpPool", lp_pool<true>},
     {"GlobalMaxPool", global_pool<ops::Pool::Kind::kMax>},
     {"GroupNormalization", group_norm},
     {"InstanceNormalization", instance_norm},
-    {"LayerNormalization", layer_norm, "Computed in the input's dtype"},
+    {"LRN", local_response_normalization},
+    {"LayerNormalization", layer_norm, "Computed in float32, or in float64 for such input"},
+    {"LpNormalization", lp_normalization},
+    {"LpPool", lp_pool<false>, "1 to 3 spatial axes"},
     {"MatMul", matmul},
     {"MaxPool", max_pool, "1 to 3 spatial axes"},
+    {"MeanVarianceNormalization", mean_variance_normalization},
     {"RMSNormalization", rms_norm},
+    {"SimplifiedLayerNormalization", rms_norm, "ONNX Runtime's name for `RMSNormalization`"},
 });
 
 }  // namespace
+
+ops::Window window_of(NodeReader& node) {
+  ops::Window window{node.ints("strides"), node.ints("dilations"), node.ints("pads")};
+  const AutoPad mode = node.choice("auto_pad", kAutoPads, AutoPad::kNotSet);
+  if (mode == AutoPad::kNotSet) return window;
+  if (std::ranges::any_of(window.pads, [](int64_t pad) { return pad != 0; })) {
+    bad_format("has both auto_pad and pads ", window.pads);
+  }
+  window.pads.clear();
+  if (mode == AutoPad::kSameUpper) window.padding = ops::Window::Padding::kSameUpper;
+  if (mode == AutoPad::kSameLower) window.padding = ops::Window::Padding::kSameLower;
+  return window;
+}
 
 Operators layer_operators() { return kOperators; }
 

@@ -1,23 +1,14 @@
 #include "revenant/export/onnx/import/node_reader.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "revenant/base/file_io.h"
 #include "revenant/export/onnx/import/importer.h"
+#include "revenant/export/onnx/import/operators.h"
 #include "revenant/export/onnx/import/order.h"
-#include "revenant/tensor/ops/elementwise.h"
-#include "revenant/tensor/ops/indexing.h"
 
 namespace revenant::onnx {
-namespace {
-
-// The ops that a file may apply to a dtype that has no arithmetic.
-bool takes_any_dtype(const Op& op) {
-  return op.only_moves() || op.signature().is_meta_only || op.as<ops::Cast>() != nullptr ||
-         op.as<ops::Gather>() != nullptr;
-}
-
-}  // namespace
 
 NodeReader::NodeReader(Importer& importer, Scope& scope, const NodeDef& def)
     : importer_(importer),
@@ -35,10 +26,61 @@ NodeReader::NodeReader(Importer& importer, Scope& scope, const NodeDef& def)
 
 int64_t NodeReader::opset() const { return scope_.opset; }
 
-ValueId NodeReader::optional_input(size_t index) {
+ValueId NodeReader::any_input(size_t index) {
   inputs_read_ = std::max(inputs_read_, index + 1);
   return index < operands_.size() ? operands_[index] : kAbsent;
 }
+
+ValueId NodeReader::optional_input(size_t index) {
+  const ValueId value = any_input(index);
+  if (sequence_of(value) != nullptr)
+    fail(ErrorKind::kUnsupported, "a sequence as an input of ", printable(def_.op_type));
+  return value;
+}
+
+Tensor NodeReader::constant_input(size_t index) { return importer_.freeze(optional_input(index)); }
+
+void NodeReader::widen_floats() {
+  for (ValueId& operand : operands_) {
+    if (operand == kAbsent || sequence_of(operand) != nullptr ||
+        !is_floating_point(dtype(operand)) || !internal::is_narrow(dtype(operand)))
+      continue;
+    if (given_.empty()) given_ = operands_;
+    operand = with_sizes_of(cast(operand, kFloat32), operand);
+  }
+}
+
+DType NodeReader::given_dtype(size_t input) const {
+  return dtype((given_.empty() ? operands_ : given_).at(input));
+}
+
+ValueIds NodeReader::narrow_outputs(ValueIds results) {
+  for (size_t i = 0; !given_.empty() && given_[0] != kAbsent && i < results.size(); ++i) {
+    const DType wanted = output_dtypes_.contains(i) ? output_dtypes_[i] : given_dtype(0);
+    if (dtype(results[i]) == kFloat32 && is_floating_point(wanted))
+      results[i] = cast(results[i], wanted);
+  }
+  return results;
+}
+
+ValueIds NodeReader::convert_as(std::string_view op_type, ValueIds inputs) {
+  const size_t read_before = inputs_read_;
+  ValueIds own = std::exchange(operands_, std::move(inputs));
+  ValueIds results = find_operator(op_type)->convert(*this);
+  operands_ = std::move(own);
+  inputs_read_ = read_before;
+  return results;
+}
+
+const Sequence* NodeReader::sequence_of(ValueId value) const {
+  return importer_.sequence_of(value);
+}
+
+ValueId NodeReader::add_sequence(Sequence sequence) {
+  return importer_.add_sequence(std::move(sequence));
+}
+
+int64_t NodeReader::next_random_stream() { return importer_.next_random_stream(); }
 
 ValueId NodeReader::input(size_t index) {
   const ValueId value = optional_input(index);
@@ -91,6 +133,21 @@ int64_t NodeReader::integer(std::string_view name, int64_t otherwise) {
   return found != nullptr ? *found : otherwise;
 }
 
+int64_t NodeReader::axis(int64_t otherwise) {
+  const int64_t value = integer("axis", otherwise);
+  if (value < -int64_t{kMaxRank} || value >= int64_t{kMaxRank})
+    bad_format("axis ", value, " is out of range");
+  return value;
+}
+
+int64_t NodeReader::count(std::string_view name, std::optional<int64_t> otherwise) {
+  constexpr int64_t kLargest = int64_t{1} << 24;
+  const int64_t value = otherwise ? integer(name, *otherwise) : required<int64_t>(name);
+  if (value < 1 || value > kLargest)
+    bad_format("attribute ", quote(name), " must be from 1 to ", kLargest, ", not ", value);
+  return value;
+}
+
 bool NodeReader::flag(std::string_view name, bool otherwise) {
   const int64_t value = integer(name, otherwise ? 1 : 0);
   if (value != 0 && value != 1)
@@ -121,18 +178,17 @@ const std::optional<Shape>& NodeReader::sizes(ValueId value) const {
   return importer_.builder().graph().value(value).sizes;
 }
 
+ValueId NodeReader::with_sizes_of(ValueId value, ValueId like) {
+  importer_.builder().graph().value(value).sizes = sizes(like);
+  return value;
+}
+
 graph::Builder& NodeReader::builder() {
   importer_.builder().set_origin(origin_);
   return importer_.builder();
 }
 
 ValueIds NodeReader::add_many(const Op& op, ValueIds operands, size_t result_count) {
-  for (const ValueId operand : operands) {
-    if (operand != kAbsent && !internal::info_of(dtype(operand)).has_arithmetic &&
-        !takes_any_dtype(op)) {
-      fail(ErrorKind::kUnsupported, "dtype ", dtype(operand), " in arithmetic");
-    }
-  }
   return builder().add_many(op, std::move(operands), result_count);
 }
 
@@ -149,8 +205,31 @@ ValueId NodeReader::constant(const TensorDef& tensor) {
   return importer_.weight(tensor, graph::Weight::Kind::kConstant, {});
 }
 
-graph::Block NodeReader::block(std::string_view name, const std::vector<DType>& inputs) {
-  return importer_.block(*required<std::shared_ptr<GraphDef>>(name), scope_, inputs);
+graph::Block NodeReader::block(std::string_view name, const std::vector<DType>& inputs,
+                               const BlockHooks& hooks) {
+  return importer_.block(*required<std::shared_ptr<GraphDef>>(name), scope_, inputs, hooks);
+}
+
+NodeReader::Terms NodeReader::scan(const Terms& carried, const Terms& sequences,
+                                   absl::FunctionRef<Terms(const Terms&)> step) {
+  ValueIds operands;
+  for (const Terms* terms : {&carried, &sequences}) {
+    for (const Term operand : *terms) operands.push_back(operand.id);
+  }
+  std::vector<DType> dtypes;
+  std::vector<graph::Block> blocks;
+  blocks.push_back(builder().block([&](graph::Block& body) {
+    Terms inputs;
+    for (const ValueId operand : operands)
+      inputs.push_back({this, body.inputs.emplace_back(declare(dtype(operand)))});
+    for (const Term output : step(inputs))
+      dtypes.push_back(dtype(body.outputs.emplace_back(output.id)));
+  }));
+  Terms results;
+  for (const ValueId id :
+       add_control(graph::Scan{std::ssize(carried)}, operands, std::move(blocks), dtypes))
+    results.push_back({this, id});
+  return results;
 }
 
 void NodeReader::annotate(std::string_view note) { origin_ += text(" (", note, ")"); }

@@ -10,8 +10,15 @@ const std::vector<Operator>& all_operators() {
   static const std::vector<Operator> kOperators = [] {
     std::vector<Operator> all;
     for (const Operators family :
-         {control_operators(), elementwise_operators(), layer_operators(), recurrent_operators(),
-          reduction_operators(), shaping_operators()}) {
+         {attention_operators(), elementwise_operators(), fused_operators(), layer_operators(),
+          loss_operators(), quantized_operators(), recurrent_operators(), reduction_operators(),
+          resampling_operators(), signal_operators()}) {
+      all.insert(all.end(), family.begin(), family.end());
+    }
+    for (Operator& computing : all) computing.widens = true;
+    for (const Operators family :
+         {cast_operators(), control_operators(), random_operators(), rearranging_operators(),
+          selection_operators(), sequence_operators(), shaping_operators()}) {
       all.insert(all.end(), family.begin(), family.end());
     }
     std::ranges::sort(all, {}, &Operator::name);

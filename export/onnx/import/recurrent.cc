@@ -170,10 +170,15 @@ ValueIds recurrent(NodeReader& node) {
   return results;
 }
 
+ValueIds dynamic_quantize_lstm(NodeReader& node) {
+  return quantized_lstm(node, read_options(node, Cell::kLstm));
+}
+
 constexpr auto kOperators = std::to_array<Operator>({
     {"GRU", recurrent<Cell::kGru>, "Every attribute and input"},
     {"LSTM", recurrent<Cell::kLstm>, "Every attribute and input"},
     {"RNN", recurrent<Cell::kRnn>, "Every attribute and input"},
+    {"com.microsoft.DynamicQuantizeLSTM", dynamic_quantize_lstm, "With the usual activations"},
 });
 
 }  // namespace

@@ -92,10 +92,41 @@ ValueIds top_k(NodeReader& node) {
   return node.add_many(op, {node.input(0), k}, 2);
 }
 
+ValueIds hardmax(NodeReader& node) {
+  const Term given = node.term(0);
+  const bool is_one_axis = node.opset() >= 13;
+  const int64_t axis = node.axis(is_one_axis ? -1 : 1);
+  const Term x = is_one_axis ? given.move_axis(axis, -1) : given.then(ops::Flatten{axis});
+  const Term y = equal(x.then(ops::ArgReduce{true, -1, true}), x.size(-1).range()).to(x.dtype());
+  return {(is_one_axis ? y.move_axis(-1, axis) : y.reshape({given.sizes()})).id};
+}
+
+ValueIds cumprod(NodeReader& node) {
+  const Term given = node.term(0);
+  const bool is_exclusive = node.flag("exclusive");
+  const bool is_reversed = node.flag("reverse");
+  const Term sizes = given.sizes();
+  // The gather refuses an axis that is out of range.
+  const Term axis = given.rank().range().gather(0, node.term(1).to(kInt64).flat());
+  Term x = given
+               .reshape({sizes.slice(0, 0, axis).reduce(kProd, {}, true), sizes.gather(0, axis),
+                         sizes.slice(0, axis + 1, INT64_MAX).reduce(kProd, {}, true)})
+               .move_axis(1, 0);
+  if (is_reversed) x = x.reversed(0);
+  const auto multiply = [&](const NodeReader::Terms& in) -> NodeReader::Terms {
+    const Term product = in[0] * in[1];
+    return {product, is_exclusive ? in[0] : product};
+  };
+  const Term y = node.scan({x.number(1).expand({x.sizes(1)})}, {x}, multiply)[1];
+  return {(is_reversed ? y.reversed(0) : y).move_axis(0, 1).reshape({sizes}).id};
+}
+
 constexpr auto kOperators = std::to_array<Operator>({
     {"ArgMax", arg_reduce<true>},
     {"ArgMin", arg_reduce<false>},
+    {"CumProd", cumprod},
     {"CumSum", cumsum},
+    {"Hardmax", hardmax},
     {"LogSoftmax", softmax<true>},
     {"ReduceL1", reduce_l1},
     {"ReduceL2", reduce<kL2>},

@@ -47,7 +47,8 @@ ValueIds constant_of_shape(NodeReader& node) {
 }
 
 ValueIds range(NodeReader& node) {
-  node.integer("stash_type", 1);  // Concerns only 16-bit floats, which are refused.
+  node.integer("stash_type", 1);  // 16-bit floats always count in float32.
+  node.widen_floats();
   const ValueId start = node.input(0);
   const ValueId limit = node.input(1);
   const ValueId delta = node.input(2);
@@ -74,7 +75,10 @@ ValueIds size(NodeReader& node) {
   return {node.add(ops::Reduce{ops::Reduce::Kind::kProd}, {sizes})};
 }
 
-ValueIds identity(NodeReader& node) { return {node.add(ops::Identity{}, {node.input(0)})}; }
+ValueIds identity(NodeReader& node) {
+  if (node.sequence_of(node.any_input(0)) != nullptr) return {node.any_input(0)};
+  return {node.add(ops::Identity{}, {node.input(0)})};
+}
 
 template <typename Struct>
 ValueIds with_two_inputs(NodeReader& node) {

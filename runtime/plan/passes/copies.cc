@@ -155,7 +155,7 @@ Ref dense_operand(Draft& draft, const Ref& ref, const graph::Node* node, std::ve
         on_host);
   }
   Ref dense = draft.add_buffer(ref.meta.dtype, ref.meta.sizes, Buffer::Kind::kArena, on_host);
-  calls.push_back(Draft::copy(ref, dense, node));
+  calls.push_back(Draft::copy(ref, dense, node, "dense operand"));
   return dense;
 }
 

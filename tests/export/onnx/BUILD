@@ -48,8 +48,11 @@ revenant_test(
     srcs = [
         "bad_values_test.cc",
         "loading_test.cc",
+        "loops_test.cc",
         "operators_test.cc",
         "pool_test.cc",
+        "quantized_test.cc",
+        "random_test.cc",
         "saving_test.cc",
         "wire_test.cc",
     ],

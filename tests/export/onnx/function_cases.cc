@@ -192,6 +192,65 @@ TracedCase guards() {
   return result;
 }
 
+Tensors trigonometry(const Tensor& x) {
+  const Tensor unit = tanh(x) * 0.9;
+  return {asin(unit),
+          acos(unit),
+          atan(x),
+          tan(unit),
+          sinh(x),
+          cosh(x),
+          asinh(x),
+          acosh(abs(x) + 1.5),
+          atanh(unit),
+          atan2(x, flip(x, {2})),
+          bitwise_xor(x.to(kInt32), 5)};
+}
+
+Tensors signals(const Tensor& x) {
+  const StftOptions options{.hop_length = 2, .window = hamming_window(4)};
+  return {rfft(x, {.n = 8}),
+          irfft(rfft(x, {.axis = 1, .norm = FftNorm::kOrtho}), {.n = 5, .axis = 1}),
+          stft(x, 4, options), istft(stft(x, 4, options) * 0.5, 4, options)};
+}
+
+Tensors resampling(const Tensor& x) {
+  return {interpolate(x, {.scale_factor = {2}}),
+          interpolate(x, {.scale_factor = {1.5}, .mode = Interpolation::kLinear}),
+          interpolate(x, {.size = {9}, .mode = Interpolation::kLinear, .align_corners = true}),
+          interpolate(unsqueeze(x, 1), {.size = {7, 13}, .mode = Interpolation::kCubic}),
+          adaptive_avg_pool(x, {4}),
+          adaptive_max_pool(x, {1})};
+}
+
+Tensors contractions(const Tensor& x) {
+  return {einsum("bit,bjt->jbi", {x, x}),
+          einsum("...it,...jt,bjk", {x, x, x}),
+          scaled_dot_product_attention(x, x, x, {.is_causal = true}),
+          group_norm(x, 2),
+          instance_norm(x),
+          rms_norm(movedim(x, 1, -1), {4})};
+}
+
+Tensors quantized(const Tensor& x) {
+  const Tensor scales = tensor({0.5F, 0.25F, 0.125F, 1.0F});
+  const Tensor levels = quantize(x, scales, tensor<int8_t>({1, -2, 0, 3}), 1);
+  const Tensor weight = tensor<uint8_t>({1, 200, 30, 4, 255, 0, 7, 128}, {2, 4});
+  return {levels, dequantize(levels, scales, {}, 1),
+          quantized_linear(movedim(x, 1, -1), weight, tensor({0.01F}), tensor<uint8_t>({100}),
+                           tensor({1.0F, 2.0F}))};
+}
+
+Tensors seeded(const Tensor& x) {
+  const Tensor seed = tensor<int64_t>({-7}, {}) * x.size(2);
+  return {seeded_rand(seed, x.sizes()), seeded_randn(seed, {x.size(0), 3})};
+}
+
+Tensors narrow_arithmetic(const Tensor& x) {
+  const Tensor bytes = (x * 10).to(kInt8);
+  return {bytes * bytes, amax(bytes, {1}), where(x > 0, bytes, 0).to(kInt16) - 3};
+}
+
 }  // namespace
 
 std::vector<NamedCase> function_cases() {
@@ -199,7 +258,14 @@ std::vector<NamedCase> function_cases() {
                                of_function("indexing", indexing),
                                {"layers", [] { return of_function("", layers()).make(); }},
                                of_function("control_flow", control_flow),
-                               {"guards", guards}};
+                               {"guards", guards},
+                               of_function("trigonometry", trigonometry),
+                               of_function("signals", signals),
+                               of_function("resampling", resampling),
+                               of_function("contractions", contractions),
+                               of_function("quantized", quantized),
+                               of_function("seeded", seeded),
+                               of_function("narrow", narrow_arithmetic)};
   for (const DType dtype : {kFloat32, kFloat64, kInt64, kInt32, kUInt8, kBool}) {
     const std::string suffix = "_" + to_string(dtype);
     if (is_floating_point(dtype))

@@ -200,11 +200,10 @@ TEST(ExternalData, MayNotLieElsewhereOrBeCutOff) {
 
 TEST(Refusals, EverythingUnsupportedIsInOneList) {
   const std::string message = refusal_of(R"(
-    g (float[2] x, uint16[2] wide, float16[2] half, bool c) => (float y) {
+    g (float[2] x, uint16[2] wide, bool c) => (float y) {
       [first] a = Warble(x)
       b = Warble(a)
       [sum] d = Add(wide, wide)
-      [halves] e = Relu(half)
       [odd] f = Relu<slope=2>(b)
       y = If(c) <then_branch = t () => (float r) { [inner] r = local.Trill(f) },
                  else_branch = u () => (float f) {}>
@@ -212,7 +211,6 @@ TEST(Refusals, EverythingUnsupportedIsInOneList) {
   EXPECT_THAT(message, HasSubstr("operator Warble: 2 uses, such as Warble 'first'"));
   EXPECT_THAT(message, HasSubstr("operator local.Trill: 1 use, in Trill 'inner'"));
   EXPECT_THAT(message, HasSubstr("dtype uint16: 1 use, in Add 'sum'"));
-  EXPECT_THAT(message, HasSubstr("dtype float16 in arithmetic: 1 use, in Relu 'halves'"));
   EXPECT_THAT(message, HasSubstr("attribute 'slope' of Relu in opset 20: 1 use, in Relu 'odd'"));
 }
 

@@ -263,5 +263,28 @@ TEST(Recurrent, HiddenSizeMustMatchTheWeights) {
       HasSubstr("hidden_size is 2, but R is [1, 1, 1]"));
 }
 
+TEST(Attention, AQueryThatSeesNoKeyGetsZeros) {
+  const Program program = load_text(
+      "g (float[1, 1, 2, 1] x, bool[2, 2] seen) => (float[1, 1, 2, 1] y) { y = Attention (x, x, x, "
+      "seen) }",
+      23);
+  expect_results(program,
+                 {floats({3, 4}, {1, 1, 2, 1}), tensor({false, false, false, true}, {2, 2})},
+                 {floats({0, 4}, {1, 1, 2, 1})});
+}
+
+TEST(Atan, PyTorchsFormOfAtan2IsZeroAtTheOrigin) {
+  const Program program = load_text(R"(
+    g (float[3] y, float[3] x) => (float[3] phase, float[3] plain) <float zero = {0}, float pi = {3.14159265}> {
+      slope = Div (y, x)  plain = Atan (slope)
+      up = Add (plain, pi)  down = Sub (plain, pi)  is_above = Greater (y, zero)  is_left = Less (x, zero)
+      turned = Where (is_above, up, down)
+      phase = Where (is_left, turned, plain)
+    })");
+  const Tensor y = floats({0, 1, -1}, {3});
+  const Tensor x = floats({0, -2, 3}, {3});
+  expect_results(program, {y, x}, {atan2(y, x), atan(y / x)});
+}
+
 }  // namespace
 }  // namespace revenant::onnx_test

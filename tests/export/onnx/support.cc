@@ -5,6 +5,7 @@
 
 #include "revenant/export/onnx/emit/exporter.h"
 #include "revenant/runtime/interpreter.h"
+#include "revenant/runtime/session.h"
 
 namespace revenant::onnx_test {
 
@@ -76,6 +77,27 @@ std::string error_of(const std::function<void()>& job) {
 size_t exported_count(const Program& program, const std::string& op_type) {
   return static_cast<size_t>(std::ranges::count(onnx::export_model(program).graph.nodes, op_type,
                                                 &onnx::NodeDef::op_type));
+}
+
+Program with_random_constants(Program program, const std::vector<std::string>& inputs) {
+  for (const TensorInfo& info : program.inputs()) {
+    if (std::ranges::count(inputs, info.name) == 0) continue;
+    const Shape sizes = info.sizes.value();
+    const Tensor values =
+        is_floating_point(info.dtype) ? randn(sizes) * 0.5 : randint(-128, 128, sizes);
+    program = program.with_fixed_input(info.name, values.to(info.dtype));
+  }
+  return program;
+}
+
+std::string checked_plan(const Program& program, const Tensors& inputs, double tolerance) {
+  Session session{Model(program)};
+  const Tensors results = session.run(inputs);
+  const Tensors expected = Interpreter(program).run(inputs);
+  for (size_t i = 0; i < expected.size(); ++i) expect_close(results[i], expected[i], tolerance);
+  std::string ops = " ";
+  for (const CallInfo& call : session.plan_info().calls) ops += call.op + " ";
+  return ops;
 }
 
 }  // namespace revenant::onnx_test

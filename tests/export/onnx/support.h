@@ -43,6 +43,12 @@ std::string error_of(const std::function<void()>& job);
 // How many nodes of `op_type` the program's export has, outside its subgraphs.
 size_t exported_count(const Program& program, const std::string& op_type);
 
+// The program with each of these inputs fixed to random values of its declared sizes.
+Program with_random_constants(Program program, const std::vector<std::string>& inputs);
+// The ops of the plan for these inputs, between spaces. Checks its results against the
+// interpreter's.
+std::string checked_plan(const Program& program, const Tensors& inputs, double tolerance = 0);
+
 inline Tensor floats(const std::vector<float>& values, const Shape& sizes) {
   return tensor(values, sizes);
 }
