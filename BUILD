@@ -9,6 +9,7 @@ package_group(
         "//bazel",
         "//bench/...",
         "//cli",
+        "//python/...",
         "//tests/...",
     ],
 )
@@ -31,13 +32,22 @@ package_group(
 )
 
 exports_files(
-    ["LICENSE"],
-    visibility = ["//dist:__pkg__"],
+    [
+        "LICENSE",
+        "pyproject.toml",
+    ],
+    visibility = [
+        "//dist:__pkg__",
+        "//python:__pkg__",
+    ],
 )
 
 exports_files(
     ["README.md"],
-    visibility = ["//docs:__pkg__"],
+    visibility = [
+        "//docs:__pkg__",
+        "//python:__pkg__",
+    ],
 )
 
 # Tensors, programs, .rvn files and sessions: all that it takes to run a model.

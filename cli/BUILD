@@ -16,7 +16,10 @@ revenant_library(
         "-O0",
         "-U_FORTIFY_SOURCE",
     ],
-    visibility = ["//dist:__pkg__"],
+    visibility = [
+        "//dist:__pkg__",
+        "//python:__pkg__",
+    ],
     deps = [
         ":commands",
         "//tensor",

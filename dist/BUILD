@@ -35,4 +35,5 @@ revenant_library(
         "@highway//:hwy",
     ],
     tags = ["manual"],
+    visibility = ["//python:__subpackages__"],
 )

@@ -3,7 +3,8 @@
 load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
 
-def _static_libraries(info):
+def static_libraries(info):
+    """The archives that a program with this CcInfo links."""
     return [
         library.pic_static_library or library.static_library
         for linker_input in info.linking_context.linker_inputs.to_list()
@@ -20,10 +21,10 @@ def _archive_impl(ctx):
         if header.owner.workspace_name == ctx.label.workspace_name
     })
 
-    linked = _static_libraries(public)
+    linked = static_libraries(public)
     own = [file for file in linked if file.owner.workspace_name == ctx.label.workspace_name]
     foreign = [file for file in linked if file not in own]
-    command = [file for file in _static_libraries(ctx.attr.command[CcInfo]) if file not in linked]
+    command = [file for file in static_libraries(ctx.attr.command[CcInfo]) if file not in linked]
 
     arguments = ctx.actions.args().add(ctx.outputs.out)
     arguments.add(ctx.attr._compiler[platform_common.TemplateVariableInfo].variables["CC"])

@@ -8,6 +8,7 @@ namespace revenant::runtime {
 BatchLayout::BatchLayout(TensorMeta single, const std::optional<graph::RowPlace>& place)
     : single_(std::move(single)),
       elements_(static_cast<size_t>(single_.numel().value())),
+      axis_(place ? place->axis : 0),
       run_bytes_(elements_ * element_size(single_.dtype)),
       is_common_(!place) {
   if (!place || elements_ == 0) return;
@@ -20,6 +21,15 @@ BatchLayout BatchLayout::end_to_end(TensorMeta single) {
   BatchLayout layout(std::move(single), std::nullopt);
   layout.is_common_ = false;
   return layout;
+}
+
+Ints BatchLayout::sizes(size_t streams) const {
+  Ints sizes;
+  for (const Dim& size : single_.sizes) sizes.push_back(size.value());
+  if (is_common_) return sizes;
+  if (sizes.empty()) sizes.push_back(1);
+  sizes[axis_] *= static_cast<int64_t>(streams);
+  return sizes;
 }
 
 void BatchLayout::gather(void* part, const void* batch, size_t member,

@@ -21,6 +21,8 @@ class BatchLayout {
   size_t bytes() const { return runs_ * run_bytes_; }
   // How many parts a batch of `streams` holds.
   size_t parts(size_t streams) const { return is_common_ ? 1 : streams; }
+  // The sizes of a batch of `streams`.
+  Ints sizes(size_t streams) const;
   // Whether a part is in one piece, at offset().
   bool is_one_run() const { return runs_ == 1; }
   size_t offset(size_t member) const { return is_common_ ? 0 : member * run_bytes_; }
@@ -32,6 +34,7 @@ class BatchLayout {
  private:
   TensorMeta single_;
   size_t elements_;
+  size_t axis_;
   size_t runs_ = 1;
   size_t run_bytes_;
   bool is_common_;

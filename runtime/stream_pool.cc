@@ -216,6 +216,7 @@ struct StreamPool::Body {
   std::vector<std::byte> initial;
   std::unordered_map<StreamId, Stream> streams;
   std::vector<Stream*> listed;
+  size_t stepped = 0;  // How many streams the last step had.
   Tensors scratch;
   // What the stepper reads, and the room for the next states of a whole step.
   std::vector<void*> states;
@@ -262,7 +263,19 @@ Status StreamPool::step(std::span<const StreamId> streams, BufferList<InputBuffe
                         BufferList<OutputBuffer> outputs) noexcept {
   const Status status = body_->list(streams);
   if (status != Status::kOk || streams.empty()) return status;
+  body_->stepped = streams.size();
   return is_batched() ? body_->step_batch(inputs, outputs) : body_->step_in_turn(inputs, outputs);
+}
+
+std::vector<int64_t> StreamPool::output_sizes(size_t output) const {
+  if (output >= body_->graph.outputs.size()) {
+    refuse("output_sizes: there are ", body_->graph.outputs.size(), " outputs, but got index ",
+           output);
+  }
+  if (!is_batched())
+    return body_->plan.outputs[output].sizes(body_->stepped == 0 ? max_batch() : body_->stepped);
+  const std::span<const int64_t> sizes = body_->plan.stepper->output_sizes(output);
+  return {sizes.begin(), sizes.end()};
 }
 
 Status StreamPool::reset(StreamId stream) noexcept {

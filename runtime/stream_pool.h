@@ -48,6 +48,9 @@ class StreamPool {
   // if it is refused, no stream's state changes.
   [[nodiscard]] Status step(std::span<const StreamId> streams, BufferList<InputBuffer> inputs,
                             BufferList<OutputBuffer> outputs) noexcept;
+  // The sizes of an output of the last step, if that succeeded. Before any step, the largest.
+  std::vector<int64_t> output_sizes(size_t output) const;
+
   // Returns one stream to the initial state.
   [[nodiscard]] Status reset(StreamId stream) noexcept;
 

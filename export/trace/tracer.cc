@@ -184,7 +184,7 @@ ValueIds Tracer::emit(const Op& op, ValueIds operands, const Metas& results,
                       std::vector<graph::Block> blocks) {
   std::vector<graph::Value> values;
   for (const TensorMeta& result : results) values.push_back({result.dtype, result.sizes});
-  builder_.set_origin(current_path());
+  builder_.set_origin(origin_ ? *origin_ : current_path());
   return builder_.add_node(op, std::move(operands), std::move(values), std::move(blocks));
 }
 

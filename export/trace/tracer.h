@@ -63,6 +63,11 @@ class Tracer : public DispatchMode, public nn::ModuleObserver {
   void add_control_node(const Op& op, const Tensors& operands, std::vector<graph::Block> blocks,
                         const Tensors& results);
 
+  // For a caller that has modules of its own: the path of the one that makes the nodes that follow.
+  void set_origin(std::string origin) { origin_ = std::move(origin); }
+  // Gives a module's output the name to dump it under.
+  void on_output(const std::string& name, const Tensor& output) override;
+
   Tensors run(const Op& op, std::span<const Tensor> operands,
               std::optional<Device> device) override;
   Storage allocate(const Dim& nbytes, Device device) override;
@@ -83,8 +88,6 @@ class Tracer : public DispatchMode, public nn::ModuleObserver {
     ValueId cached_for = kAbsent;
     int cached_in = 0;
   };
-
-  void on_output(const std::string& name, const Tensor& output) override;
 
   Tracked& track(const Tensor& tensor);
   Tracked& add_root(const Tensor& tensor, Root root);
@@ -112,6 +115,7 @@ class Tracer : public DispatchMode, public nn::ModuleObserver {
   std::map<SamenessKey, Tracked*> outside_by_sameness_;
   std::set<uint64_t> unreadable_storages_;
   std::vector<int> open_blocks_ = {0};  // Their serial numbers, outermost first.
+  std::optional<std::string> origin_;
   ValueId last_labelled_ = kAbsent;
   int block_count_ = 0;
   int unnamed_fake_count_ = 0;

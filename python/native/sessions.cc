@@ -1,0 +1,319 @@
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <atomic>
+#include <cstring>
+#include <memory>
+
+#include "revenant/base/text.h"
+#include "revenant/base/thread_pool.h"
+#include "revenant/cuda/cuda.h"
+#include "revenant/graph/graph.h"
+#include "revenant/graph/program_access.h"
+#include "revenant/python/native/sizes.h"
+#include "revenant/python/native/tensors.h"
+#include "revenant/runtime/interpreter.h"
+#include "revenant/runtime/session.h"
+#include "revenant/runtime/stream_pool.h"
+#include "revenant/tensor/accessors.h"
+#include "revenant/tensor/functions/creation.h"
+
+namespace revenant::python {
+namespace {
+
+// What a call needs to know of an input.
+struct Port {
+  std::string name;
+  DType dtype;
+  Access access;
+  bool on_host;
+};
+
+std::vector<Port> ports_of(const Program& program) {
+  const graph::Graph& graph = graph_of(program);
+  std::vector<Port> ports;
+  ports.reserve(graph.inputs.size());
+  for (const graph::Input& input : graph.inputs) {
+    ports.push_back({input.name, graph.value(input.value).dtype,
+                     input.written == kAbsent ? Access::kRead : Access::kWrite, input.on_host});
+  }
+  return ports;
+}
+
+Tensors inputs_from(const std::vector<Port>& ports, const nb::tuple& arrays) {
+  if (arrays.size() != ports.size())
+    refuse("expected ", ports.size(), " inputs, but got ", arrays.size());
+  Tensors inputs;
+  inputs.reserve(ports.size());
+  for (size_t i = 0; i < ports.size(); ++i) {
+    const Port& port = ports[i];
+    Tensor input = tensor_from(arrays[i], port.name, port.dtype, port.access);
+    // numpy has no bfloat16.
+    const bool stands_in =
+        port.dtype == kBFloat16 && input.dtype() == kFloat32 && port.access == Access::kRead;
+    inputs.push_back(stands_in ? input.to(kBFloat16) : std::move(input));
+  }
+  return inputs;
+}
+
+// Converts what to_numpy() widened back again.
+NamedTensors states_from(nb::handle pairs, const std::vector<TensorInfo>& declared) {
+  NamedTensors states = named_tensors_from(pairs);
+  for (auto& [name, tensor] : states) {
+    const auto info = std::ranges::find(declared, name, &TensorInfo::name);
+    if (info != declared.end() && info->dtype == kBFloat16 && tensor.dtype() == kFloat32)
+      tensor = tensor.to(kBFloat16);
+  }
+  return states;
+}
+
+WeightPrecision precision_from(const std::string& name) {
+  if (name == "float32") return WeightPrecision::kFloat32;
+  if (name == "bfloat16") return WeightPrecision::kBFloat16;
+  if (name == "int8") return WeightPrecision::kInt8;
+  refuse("precision: expected 'float32', 'bfloat16' or 'int8', but got ", quote(name));
+}
+
+// A model, with the threads that it was lent.
+struct SharedModel {
+  SharedModel(const Program& program, const std::string& precision, int threads,
+              const std::string& device_name, int64_t memory_bytes, int64_t loop_iterations)
+      : device(parse_device(device_name)),
+        ports(ports_of(program)),
+        states(program.states()),
+        pool(threads > 1 ? std::make_shared<ThreadPool>(threads) : nullptr),
+        model(on_device(program), {.precision = precision_from(precision),
+                                   .pool = pool.get(),
+                                   .budget = {memory_bytes, loop_iterations}}) {}
+
+  Program on_device(const Program& program) const {
+    if (device.type == DeviceType::kCuda) cuda::enable(device);
+    return program.device() == device ? program : program.to(device);
+  }
+
+  Device device;
+  std::vector<Port> ports;
+  std::vector<TensorInfo> states;
+  std::shared_ptr<ThreadPool> pool;
+  Model model;
+};
+
+// Calls release the GIL, so it cannot keep two threads from using one object at once. This does.
+class Turn {
+ public:
+  Turn(std::atomic_flag& busy, const char* type) : busy_(busy) {
+    if (busy.test_and_set(std::memory_order_acquire)) {
+      refuse("this ", type, " is in use by another thread. Give each thread its own, on one Model.");
+    }
+  }
+  ~Turn() { busy_.clear(std::memory_order_release); }
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+
+ private:
+  std::atomic_flag& busy_;
+};
+
+class GuardedSession {
+ public:
+  explicit GuardedSession(const SharedModel& model) : shared_(model), session_(model.model) {}
+
+  template <typename Use>
+  auto with(const Use& use) {
+    const Turn turn(busy_, "Session");
+    return use(session_);
+  }
+
+  // Outputs stay on the GPU if an input came from there.
+  nb::list run(const nb::tuple& arrays) {
+    const Tensors given = inputs_from(shared_.ports, arrays);
+    const Tensors outputs = with([&](Session& session) {
+      const nb::gil_scoped_release unlocked;
+      return session.run(shared_.device == kCpu ? given : placed(given));
+    });
+    const bool stays = std::ranges::any_of(given, [](const Tensor& x) { return x.device() != kCpu; });
+    nb::list results;
+    for (const Tensor& output : outputs)
+      results.append(stays ? nb::cast(output).attr("lend")() : to_numpy(output));
+    return results;
+  }
+
+  void set_state(nb::handle pairs) {
+    const NamedTensors states = states_from(pairs, shared_.states);
+    with([&](Session& session) { session.set_state(states); });
+  }
+
+ private:
+  Tensors placed(Tensors inputs) const {
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      // A write to a copy would be lost, so the session must refuse such an input instead.
+      if (!shared_.ports[i].on_host && shared_.ports[i].access == Access::kRead)
+        inputs[i] = inputs[i].to(shared_.device);
+    }
+    return inputs;
+  }
+
+  SharedModel shared_;
+  Session session_;
+  std::atomic_flag busy_;
+};
+
+class GuardedPool {
+ public:
+  // Each spec is a tuple of sizes, or an example.
+  GuardedPool(const SharedModel& model, const nb::list& specs)
+      : shared_(model), pool_(model.model, specs_from(specs)) {
+    const std::vector<TensorInfo> outputs = model.model.program().outputs();
+    for (size_t i = 0; i < outputs.size(); ++i)
+      staged_.push_back(empty(to_shape(pool_.output_sizes(i)), outputs[i].dtype));
+  }
+
+  template <typename Use>
+  auto with(const Use& use) {
+    const Turn turn(busy_, "StreamPool");
+    return use(pool_);
+  }
+
+  nb::list step(const std::vector<uint64_t>& numbers, const nb::tuple& arrays,
+                const nb::list& shapes) {
+    Tensors inputs = inputs_from(shared_.ports, arrays);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const Port& port = shared_.ports[i];
+      const TensorMeta wanted = TensorMeta::dense(port.dtype, shape_from(shapes[i]));
+      if (inputs[i].dtype() != port.dtype || !same_shape(inputs[i].sizes(), wanted.sizes) ||
+          inputs[i].device() != kCpu) {
+        fail(ErrorKind::kGuard, "input ", quote(port.name), ": expected ", wanted, " on the CPU for ",
+             numbers.size(), " streams, but got ", meta_of(inputs[i]), " on ", inputs[i].device());
+      }
+      inputs[i] = inputs[i].contiguous();
+    }
+    const Tensors outputs = with([&](StreamPool& /*pool*/) {
+      const nb::gil_scoped_release unlocked;
+      return run(numbers, inputs);
+    });
+    nb::list results;
+    for (const Tensor& output : outputs) results.append(to_numpy(output));
+    return results;
+  }
+
+  void set_state(uint64_t stream, nb::handle pairs) {
+    const NamedTensors states = states_from(pairs, shared_.states);
+    with([&](StreamPool& pool) { pool.set_state(StreamId{stream}, states); });
+  }
+
+  static void check(Status status) {
+    if (status != Status::kOk) refuse("StreamPool: ", to_string(status));
+  }
+
+ private:
+  std::vector<InputSpec> specs_from(const nb::list& specs) const {
+    std::vector<InputSpec> inputs;
+    for (size_t i = 0; i < specs.size(); ++i) {
+      const Port& port = shared_.ports.at(i);
+      inputs.push_back(nb::isinstance<nb::tuple>(specs[i])
+                           ? InputSpec(shape_from(specs[i]))
+                           : InputSpec(tensor_from(specs[i], port.name, port.dtype).clone()));
+    }
+    return inputs;
+  }
+
+  Tensors run(const std::vector<uint64_t>& numbers, const Tensors& inputs) {
+    std::vector<StreamId> streams;
+    streams.reserve(numbers.size());
+    for (const uint64_t number : numbers) streams.push_back(StreamId{number});
+    check(pool_.step(streams, buffers_of<InputBuffer>(inputs), buffers_of<OutputBuffer>(staged_)));
+    Tensors outputs;
+    for (size_t i = 0; i < staged_.size(); ++i) {
+      outputs.push_back(
+          Tensor(staged_[i].storage(), staged_[i].dtype(), to_shape(pool_.output_sizes(i))).clone());
+    }
+    return outputs;
+  }
+
+  template <typename Buffer>
+  static std::vector<Buffer> buffers_of(const Tensors& tensors) {
+    std::vector<Buffer> buffers;
+    buffers.reserve(tensors.size());
+    for (const Tensor& tensor : tensors)
+      buffers.emplace_back(data_of(tensor), tensor.numel().value(), tensor.dtype());
+    return buffers;
+  }
+
+  SharedModel shared_;
+  StreamPool pool_;
+  Tensors staged_;  // Room for the outputs of the largest step.
+  std::atomic_flag busy_;
+};
+
+nb::tuple describe(const PlanInfo& plan) {
+  nb::list calls;
+  for (const CallInfo& call : plan.calls)
+    calls.append(nb::make_tuple(call.op, call.origin, call.result, call.flops, call.seconds));
+  return nb::make_tuple(calls, plan.arena_bytes, plan.state_bytes, plan.is_real_time);
+}
+
+// A method of the guarded object, as a function that takes its turn first.
+template <typename Guarded, auto Method, typename... Arguments>
+auto in_turn(Guarded& self, Arguments... arguments) {
+  return self.with([&](auto& object) { return (object.*Method)(arguments...); });
+}
+
+void bind_session(nb::module_& module) {
+  using Self = GuardedSession;
+  nb::class_<Self>(module, "Session")
+      .def(nb::init<const SharedModel&>())
+      .def("run", &Self::run)
+      .def("reset", in_turn<Self, &Session::reset>)
+      .def("set_profiling", in_turn<Self, &Session::set_profiling, bool>)
+      .def("state", [](Self& self) { return to_numpy(in_turn<Self, &Session::state>(self)); })
+      .def("set_state", &Self::set_state)
+      .def("plan", [](Self& self) { return describe(in_turn<Self, &Session::plan_info>(self)); });
+}
+
+void bind_pool(nb::module_& module) {
+  using Self = GuardedPool;
+  nb::class_<Self>(module, "StreamPool")
+      .def(nb::init<const SharedModel&, const nb::list&>())
+      .def("step", &Self::step)
+      .def("open",
+           [](Self& self) { return static_cast<uint64_t>(in_turn<Self, &StreamPool::open>(self)); })
+      .def("close",
+           [](Self& self, uint64_t id) { in_turn<Self, &StreamPool::close>(self, StreamId{id}); })
+      .def("reset",
+           [](Self& self, uint64_t id) {
+             Self::check(in_turn<Self, &StreamPool::reset>(self, StreamId{id}));
+           })
+      .def("is_finite",
+           [](Self& self, uint64_t id) {
+             return in_turn<Self, &StreamPool::is_finite>(self, StreamId{id});
+           })
+      .def("state",
+           [](Self& self, uint64_t id) {
+             return to_numpy(in_turn<Self, &StreamPool::state>(self, StreamId{id}));
+           })
+      .def("set_state", &Self::set_state)
+      .def("size", in_turn<Self, &StreamPool::size>)
+      .def("max_batch", in_turn<Self, &StreamPool::max_batch>)
+      .def("why_in_turn", in_turn<Self, &StreamPool::why_in_turn>)
+      .def("bytes_per_stream", in_turn<Self, &StreamPool::bytes_per_stream>);
+}
+
+}  // namespace
+
+void bind_sessions(nb::module_& module) {
+  nb::class_<SharedModel>(module, "Model")
+      .def(nb::init<const Program&, const std::string&, int, const std::string&, int64_t, int64_t>(),
+           nb::call_guard<nb::gil_scoped_release>());
+  bind_session(module);
+  bind_pool(module);
+  // One call, op by op, from the given state. Gives each module's outputs.
+  module.def("intermediates", [](const Program& program, const nb::tuple& arrays, nb::handle state) {
+    Interpreter interpreter(program);
+    interpreter.set_state(states_from(state, program.states()));
+    NamedTensors values;
+    interpreter.run(inputs_from(ports_of(program), arrays), &values);
+    return to_numpy(values);
+  });
+}
+
+}  // namespace revenant::python

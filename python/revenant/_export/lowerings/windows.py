@@ -1,0 +1,212 @@
+"""Convolution, pooling, and other ops on sliding windows."""
+
+import math
+from functools import partial
+from typing import Any
+
+from revenant._export.lowerings.registry import Unsupported, lowers, per_axis
+from revenant._export.tape import Dim, Value, apply, emit, fn
+
+
+def _batched(name: str, count: int, x: Value, *operands: Any, **attributes: Any) -> list[Value]:
+    """An op over `count` spatial axes, where x may lack its batch axis."""
+    if x.rank > count + 1:
+        return apply(name, x, *operands, **attributes)
+    return [fn.squeeze(y, 0) for y in apply(name, fn.unsqueeze(x, 0), *operands, **attributes)]
+
+
+@lowers("conv1d conv2d conv3d")
+def conv(
+    x: Value, weight: Value, bias: Any = None, stride: Any = 1, padding: Any = 0, dilation: Any = 1, groups: Dim = 1
+) -> Value:
+    count = weight.rank - 2
+    dilations = per_axis(dilation, count)
+    if padding == "same":
+        spans = [step * (size - 1) for step, size in zip(dilations, weight.shape[2:], strict=True)]
+        pads = [span // 2 for span in spans] + [span - span // 2 for span in spans]
+    else:
+        pads = per_axis(0 if padding == "valid" else padding, count) * 2
+    if not all(isinstance(size, int) for size in pads):
+        x, pads = fn.pad(x, [pads[i + end] for i in reversed(range(count)) for end in (0, count)], "constant", 0.0), []
+    if not isinstance(groups, int):
+        raise Unsupported("with a dynamic number of groups")
+    return _batched(
+        "conv", count, x, weight, bias, strides=per_axis(stride, count), dilations=dilations, pads=pads, groups=groups
+    )[0]
+
+
+@lowers("conv_transpose1d conv_transpose2d conv_transpose3d")
+def conv_transpose(
+    x: Value,
+    weight: Value,
+    bias: Any = None,
+    stride: Any = 1,
+    padding: Any = 0,
+    output_padding: Any = 0,
+    groups: int = 1,
+    dilation: Any = 1,
+) -> Value:
+    count = weight.rank - 2
+    pads, extra = per_axis(padding, count), per_axis(output_padding, count)
+    window = {"strides": per_axis(stride, count), "dilations": per_axis(dilation, count), "groups": groups}
+    if all(isinstance(size, int) for size in pads + extra):
+        return _batched("conv_transpose", count, x, weight, bias, pads=pads * 2, output_padding=extra, **window)[0]
+    whole = _batched("conv_transpose", count, x, weight, None, **window)[0]
+    y = fn.pad(
+        whole, [size for i in reversed(range(count)) for size in (-pads[i], extra[i] - pads[i])], "constant", 0.0
+    )
+    return y if bias is None else y + bias.reshape([-1] + [1] * count)
+
+
+@lowers("convolution _convolution")
+def convolution(
+    x: Value,
+    weight: Value,
+    bias: Any,
+    stride: Any,
+    padding: Any,
+    dilation: Any,
+    transposed: bool,
+    output_padding: Any,
+    groups: int,
+    *hints: bool,
+) -> Value:
+    if transposed:
+        return conv_transpose(x, weight, bias, stride, padding, output_padding, groups, dilation)
+    return conv(x, weight, bias, stride, padding, dilation, groups)
+
+
+def _pool(kind: str, count: int, x: Value, kernel: Any, stride: Any, padding: Any, **attributes: Any) -> list[Value]:
+    kernel, pads = per_axis(kernel, count), per_axis(padding, count)
+    strides = per_axis(stride, count) if stride else kernel
+    # A window as long as a dynamic axis is a reduction.
+    for i, size in enumerate(kernel):
+        if not isinstance(size, int):
+            if size != x.shape[i - count] or pads[i] or "indices" in attributes:
+                raise Unsupported("with a dynamic window that is not the whole axis")
+            x, kernel[i], strides[i] = emit("amax" if kind == "max" else "mean", x, [i - count], True), 1, 1
+    if not all(isinstance(size, int) for size in strides + pads):
+        raise Unsupported("with a dynamic stride or padding")
+    return _batched("pool", count, x, kind=kind, kernel=kernel, strides=strides, pads=pads * 2, **attributes)
+
+
+def max_pool(
+    count: int,
+    x: Value,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    dilation: Any = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    options = {"dilations": per_axis(dilation, count), "ceil_mode": ceil_mode}
+    if not return_indices:
+        return _pool("max", count, x, kernel_size, stride, padding, **options)[0]
+    values, places = _pool("max", count, x, kernel_size, stride, padding, indices="row_major", **options)
+    return values, fn.remainder(places, math.prod(x.shape[-count:]))
+
+
+def avg_pool(
+    count: int,
+    x: Value,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: Any = None,
+) -> Value:
+    if divisor_override and (ceil_mode or not count_include_pad):
+        raise Unsupported("with divisor_override and windows of several sizes")
+    y = _pool(
+        "average", count, x, kernel_size, stride, padding, ceil_mode=ceil_mode, count_include_pad=count_include_pad
+    )[0]
+    return y * math.prod(per_axis(kernel_size, count)) / divisor_override if divisor_override else y
+
+
+def _adaptive_windows(x: Value, axis: int, count: Dim) -> tuple[Value, Value]:
+    """The start and end of each window."""
+    places, size, divisor = fn.arange(0, count, 1), x.shape[axis], fn.scalar(count, "int64")
+    starts, ends = (
+        apply("binary", n, divisor, kind="div")[0] for n in (places * size, (places + 1) * size + (count - 1))
+    )
+    return starts, ends
+
+
+def _adaptive(kind: str, x: Value, axis: int, count: Dim) -> tuple[Value, Value]:
+    """Along one axis: the pooled values, and for a maximum the place of each."""
+    size = x.shape[axis]
+    if count == 1:
+        return emit(kind, x, [axis], True), fn.argmax(x, axis, True)
+    starts, ends = _adaptive_windows(x, axis, count)
+    # Every window is read at the length of the longest, and repeats its last element.
+    reach = fn.unsqueeze(starts, 1) + fn.arange(0, (size + count - 1) // count + 1, 1)
+    windows = apply("gather", x.move(axis, -1), fn.minimum(reach, fn.unsqueeze(ends, 1) - 1), axis=-1)[0]
+    if kind == "amax":
+        pooled = fn.amax(windows, [-1], False)
+    else:
+        pooled = fn.sum(fn.where(reach < fn.unsqueeze(ends, 1), windows, 0.0), [-1], False) / (ends - starts)
+    return pooled.move(-1, axis), (fn.argmax(windows, -1, False) + starts).move(-1, axis)
+
+
+def adaptive_avg_pool(count: int, x: Value, output_size: Any) -> Value:
+    sizes = [x.shape[i - count] if size is None else size for i, size in enumerate(per_axis(output_size, count))]
+    if all(isinstance(size, int) for size in (*sizes, *x.shape[-count:])):
+        return fn.adaptive_avg_pool(x, sizes)
+    for axis, size in enumerate(sizes, -count):
+        x = x if size == x.shape[axis] else _adaptive("mean", x, axis, size)[0]
+    return x
+
+
+def adaptive_max_pool(count: int, x: Value, output_size: list[Dim]) -> tuple[Value, Value]:
+    places, stride = None, 1
+    for axis, size in reversed(list(enumerate(per_axis(output_size, count), -count))):
+        length = x.shape[axis]
+        x, chosen = _adaptive("amax", x, axis, size)
+        places = chosen if places is None else fn.gather(places, axis, chosen) + chosen * stride
+        stride *= length
+    assert places
+    return x, places
+
+
+for _count in 1, 2, 3:
+    lowers(f"max_pool{_count}d", is_direct=True)(partial(max_pool, _count))
+    lowers(f"max_pool{_count}d_with_indices")(partial(max_pool, _count, return_indices=True))
+    lowers(f"avg_pool{_count}d", is_direct=True)(partial(avg_pool, _count))
+    lowers(f"adaptive_avg_pool{_count}d _adaptive_avg_pool{_count}d", is_direct=True)(
+        partial(adaptive_avg_pool, _count)
+    )
+    lowers(f"adaptive_max_pool{_count}d")(partial(adaptive_max_pool, _count))
+
+
+def _patch_places(sizes: list[Dim], kernel: Any, dilation: Any, padding: Any, stride: Any) -> tuple[Value, list[Dim]]:
+    """[taps, patches]: where in the padded image each element of each patch lies. Then that image's sizes."""
+    kernel, dilation, padding, stride = (per_axis(given, 2) for given in (kernel, dilation, padding, stride))
+    padded = [size + 2 * pad for size, pad in zip(sizes, padding, strict=True)]
+    taps = [fn.arange(0, k * d, d) for k, d in zip(kernel, dilation, strict=True)]
+    corners = [fn.arange(0, n - (k - 1) * d, s) for n, k, d, s in zip(padded, kernel, dilation, stride, strict=True)]
+    within, start = (fn.unsqueeze(rows * padded[1], 1) + columns for rows, columns in (taps, corners))
+    return within.reshape([within.numel, 1]) + start.reshape([start.numel]), padded
+
+
+@lowers("im2col")
+def im2col(x: Value, kernel: Any, dilation: Any, padding: Any, stride: Any) -> Value:
+    places, padded = _patch_places(list(x.shape[-2:]), kernel, dilation, padding, stride)
+    rows, columns = per_axis(padding, 2)
+    flat = fn.pad(x, [columns, columns, rows, rows], "constant", 0.0).reshape((*x.shape[:-2], math.prod(padded)))
+    patches = apply("gather", flat, places, axis=-1)[0]
+    return patches.reshape((*x.shape[:-3], x.shape[-3] * places.shape[0], places.shape[1]))
+
+
+@lowers("col2im")
+def col2im(x: Value, sizes: list[Dim], kernel: Any, dilation: Any, padding: Any, stride: Any) -> Value:
+    places, padded = _patch_places(sizes, kernel, dilation, padding, stride)
+    lead = (*x.shape[:-2], x.shape[-2] // places.shape[0])
+    flat = x.reshape((*lead, places.numel))
+    targets = places.reshape([places.numel]).expand(flat.shape)
+    image = apply(
+        "scatter_elements", fn.full((*lead, math.prod(padded)), 0, x.dtype), targets, flat, axis=-1, reduction="add"
+    )[0]
+    rows, columns = per_axis(padding, 2)
+    return fn.pad(image.reshape((*lead, *padded)), [-columns, -columns, -rows, -rows], "constant", 0.0)
