@@ -46,7 +46,7 @@ def wheel(name, interpreter, abi, python):
     )
     native.genrule(
         name = name,
-        srcs = native.glob(["revenant/**"], exclude = ["**/__pycache__/**"]) + [
+        srcs = native.glob(["revenant/**/*.py", "revenant/*.pyi", "revenant/py.typed"]) + [
             name + "_module",
             python,
             "hatch_build.py",

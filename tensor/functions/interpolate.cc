@@ -49,8 +49,9 @@ Resize op_for(const InterpolateOptions& options) {
 }  // namespace
 
 Tensor interpolate(const Tensor& x, const InterpolateOptions& options) {
-  const size_t given = options.size.size() + options.scale_factor.size();
-  if (x.dim() < 3 || options.size.empty() == options.scale_factor.empty() ||
+  const size_t given = std::max(options.size.size(), options.scale_factor.size());
+  const size_t other = std::min(options.size.size(), options.scale_factor.size());
+  if (x.dim() < 3 || (other != 0 && other != given) ||
       (given != 1 && given != x.sizes().size() - 2)) {
     refuse("interpolate: expected either sizes or scale factors for the spatial axes of ",
            meta_of(x), ", but got ", options.size, " and ", options.scale_factor);
@@ -60,11 +61,9 @@ Tensor interpolate(const Tensor& x, const InterpolateOptions& options) {
   for (int64_t axis = 2; axis < x.dim(); ++axis) {
     const size_t index = given == 1 ? 0 : sizes.size();
     op.resized.push_back(axis);
-    if (options.scale_factor.empty()) {
-      sizes.push_back(options.size[index]);
-      continue;
-    }
-    sizes.push_back(scaled_size(x.size(axis), options.scale_factor[index]));
+    sizes.push_back(options.size.empty() ? scaled_size(x.size(axis), options.scale_factor[index])
+                                         : options.size[index]);
+    if (options.scale_factor.empty()) continue;
     // PyTorch copies an axis whose size stays.
     op.scales.push_back(sizes.back().same_as(x.size(axis)) ? 1 : options.scale_factor[index]);
   }

@@ -47,7 +47,8 @@ Tensor blackman_window(int64_t length, bool periodic = true, DType dtype = kFloa
 // kLinear also stands for bilinear and trilinear.
 enum class Interpolation : uint8_t { kNearest, kNearestExact, kLinear, kCubic };
 
-// Give either `size` or `scale_factor`, with one value for every spatial axis or one for each.
+// Give `size` or `scale_factor`, with one value for every spatial axis or one for each. With both,
+// the factors only place the samples.
 struct InterpolateOptions {
   Shape size = {};
   std::vector<double> scale_factor = {};

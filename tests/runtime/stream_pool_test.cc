@@ -36,6 +36,7 @@ void check_gru_pool(const Dim& batch) {
     for (const int64_t member : members) listed.push_back(ids[static_cast<size_t>(member)]);
     std::vector<float> out(members.size() * 4);
     ASSERT_EQ(pool.step(listed, {x.to_vector<float>()}, {out}), Status::kOk);
+    EXPECT_EQ(pool.output_sizes(0), (std::vector<int64_t>{std::ssize(members), 1, 4}));
     for (size_t row = 0; row < members.size(); ++row) {
       Session& session = alone[static_cast<size_t>(members[row])];
       EXPECT_TRUE(close(narrow(tensor(out, Shape{members.size(), 1, 4}), 0, row, 1),
@@ -142,6 +143,7 @@ TEST(StreamPool, InTurnTheBuffersAreThoseOfABatch) {
   };
   StreamPool pool(Model(trace(forward, {Input("x", {2, kBatch}), Input("gain", {1})})), {});
   ASSERT_FALSE(pool.is_batched());
+  EXPECT_EQ(pool.output_sizes(0), (std::vector<int64_t>{2, 8}));
   const std::array<float, 6> x = {1, 2, 3, 4, 5, 6};
   std::array<float, 6> y{};
   std::array<float, 1> common{};
@@ -152,6 +154,9 @@ TEST(StreamPool, InTurnTheBuffersAreThoseOfABatch) {
   EXPECT_EQ(y, (std::array<float, 6>{10, 20, 30, 40, 50, 60}));
   EXPECT_EQ(common[0], 11);
   EXPECT_EQ(flat, y);
+  EXPECT_EQ(pool.output_sizes(0), (std::vector<int64_t>{2, 3}));
+  EXPECT_EQ(pool.output_sizes(1), (std::vector<int64_t>{1}));
+  EXPECT_EQ(pool.output_sizes(2), (std::vector<int64_t>{6}));
 }
 
 TEST(StreamPool, AStateWithNoBatchAxisIsEachStreamsOwn) {

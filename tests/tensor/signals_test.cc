@@ -105,6 +105,7 @@ TEST(Interpolate, PlacesSamplesAsPyTorchDoes) {
       gives({.size = {7}, .mode = kLinear, .align_corners = true}, {0, 2, 4, 6, 8, 14, 20}));
   EXPECT_TRUE(gives({.size = {2}, .mode = kCubic}, {1.625, 14.375}));
   EXPECT_TRUE(gives({.size = {2}, .mode = kLinear, .antialias = true}, {20.0F / 7, 88.0F / 7}));
+  EXPECT_TRUE(gives({.size = {6}, .scale_factor = {1.7}}, {0, 0, 4, 4, 8, 8}));
   EXPECT_TRUE(refuses([&] { interpolate(x, {}); }, {"interpolate", "either"}));
 }
 

@@ -58,9 +58,6 @@ def _exact_torch(on_gpu: bool) -> Iterator[None]:
     with ExitStack() as stack:
         stack.enter_context(torch.no_grad())
         stack.enter_context(torch.random.fork_rng(devices=range(torch.cuda.device_count()) if on_gpu else []))
-        # The fast path of the transformer layers puts zeros where the slow one computes padded positions.
-        stack.callback(torch.backends.mha.set_fastpath_enabled, torch.backends.mha.get_fastpath_enabled())
-        torch.backends.mha.set_fastpath_enabled(False)
         for backend in (
             (torch.backends.cuda.matmul, torch.backends.cudnn.conv, torch.backends.cudnn.rnn) if on_gpu else ()
         ):
@@ -116,6 +113,8 @@ class Check:
     def _sensitivity(self, inputs: list[torch.Tensor], expected: list[np.ndarray], start: Checkpoint) -> list[float]:
         """How far the module's own outputs move when its inputs move by a rounding error."""
         moves = [0.0] * len(expected)
+        start.rewind()
+        repeats = [not self._difference(*pair) for pair in zip(self._run_module(inputs), expected, strict=True)]
         for _ in range(3):
             start.rewind()
             nudged = [
@@ -126,7 +125,7 @@ class Check:
             ]
             for i, (moved, fixed) in enumerate(zip(self._run_module(nudged), expected, strict=True)):
                 distance = _distance(moved, fixed) if moved.shape == fixed.shape else 0
-                moves[i] = max(moves[i], distance if np.isfinite(distance) else 0)
+                moves[i] = max(moves[i], distance if repeats[i] and np.isfinite(distance) else 0)
         return moves
 
     def _first_module(self, inputs: list[torch.Tensor], state: dict[str, Any], start: Checkpoint) -> str:

@@ -58,6 +58,7 @@ def _passes_assertion() -> bool | None:
         return None
     code = [item for item in dis.get_instructions(frame.f_code) if item.opname not in ("EXTENDED_ARG", "NOT_TAKEN")]
     place = max(i for i, item in enumerate(code) if item.offset <= frame.f_lasti)
+    place += code[place].opname.startswith(("CALL", "COMPARE"))  # Such as torch.equal, or `>`.
     place += code[place].opname == "TO_BOOL"
     jump = code[place]
     if not jump.opname.startswith("POP_JUMP"):

@@ -135,7 +135,12 @@ class Dispatch(TorchDispatchMode):
         if func.namespace == "aten" and "out" in kwargs:
             out = kwargs.pop("out")
             with self:
-                return _write(out, func.overloadpacket(*args, **kwargs))
+                result = func.overloadpacket(*args, **kwargs)
+                if result.parts[0].shape != out.parts[0].shape:
+                    raise Unsupported("with an `out` that it must resize")
+                return _write(out, result)
+        if torch.Tag.inplace_view in func.tags:  # It changes sizes, where a write changes only values.
+            raise Unsupported("")
         writes = name.endswith("_") and not name.endswith("__") and func._schema.is_mutable
         names = [name, name[:-1]] if writes else [name]
         keys = [key for name in names for key in (f"{name}.{overload}", name) if key in LOWERINGS]
@@ -161,7 +166,8 @@ class Dispatch(TorchDispatchMode):
         """By PyTorch's own definition of the op in other ops, if it has one that works at symbolic sizes."""
         from torch._decomp import decomposition_table
 
-        if func.namespace == "prims" or self._depth > 16:
+        # The table's attention kernels give other results than the real ones.
+        if func.namespace == "prims" or "_scaled_dot_product" in func.name() or self._depth > 16:
             return NotImplemented
         composite = torch._C.DispatchKey.CompositeImplicitAutograd
         ways = [decomposition_table[func]] if func in decomposition_table else []
@@ -212,5 +218,7 @@ class Dispatch(TorchDispatchMode):
             try:
                 results = func(*examples, **named)
             except RuntimeError:  # It has no meta kernel. Many ops give a tensor like their first.
+                if [str(result.type) for result in func._schema.returns] != ["Tensor"] or not torch.is_tensor(args[0]):
+                    raise
                 results = examples[0]
             return tree_map_only(torch.Tensor, placeholder, results)

@@ -3,7 +3,6 @@
 import sys
 import threading
 import warnings
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -42,6 +41,9 @@ def _own_torch() -> Iterator[None]:
         stack.enter_context(_disable_current_modes())
         while torch._C._len_torch_function_stack():
             stack.callback(torch._C._push_on_torch_function_stack, torch._C._pop_torch_function_stack())
+        # The fast path of the transformer layers reads the mask, and puts zeros at padded positions.
+        stack.callback(torch.backends.mha.set_fastpath_enabled, torch.backends.mha.get_fastpath_enabled())
+        torch.backends.mha.set_fastpath_enabled(False)
         if "torch._dynamo" in sys.modules:
             stack.enter_context(torch.compiler.set_stance("force_eager"))
         try:
@@ -54,6 +56,11 @@ def _own_torch() -> Iterator[None]:
 
 
 def _settled(subject: Subject) -> Trace:
+    # Two of PyTorch's own looks at values, which change no result.
+    shadows.replace(torch.distributions.Distribution, "_validate_args", False)
+    shadows.replace(
+        torch.nn.modules.transformer, "_detect_is_causal_mask", lambda mask, hint=None, size=None: hint is True
+    )
     while True:
         try:
             trace = Trace(subject)
@@ -74,9 +81,10 @@ def _notes_on_sizes(trace: Trace) -> Iterator[str]:
     for name, symbol in trace.subject.signature.symbols.items():
         if name not in guarded or not is_fixed(trace, name):
             continue
-        lines = Counter(line for line, size in trace.tape.branches if name in _native.symbols_of(size))
-        line, count = lines.most_common(1)[0] if lines else ("", 0)
-        if count > 2 and not symbol.is_fixable:
+        branches = [(line, gap) for line, gap in trace.tape.branches if name in _native.symbols_of(gap)]
+        line, last = branches[-1] if branches else ("", 0)
+        counted = {gap - last for place, gap in branches if place == line and isinstance(gap - last, int)}
+        if len(counted) > 3 and not symbol.is_fixable:
             raise Error(
                 f"{line}: this loop cannot be rolled up: it compares a Python number with {name!r} at each step, which "
                 f"fixes that at {symbol.example}. Write it as `for t in range(length)`.",

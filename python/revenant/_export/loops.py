@@ -22,6 +22,7 @@ from revenant._export.traced import Traced, plain_torch
 from revenant._export.weights import Lifted
 
 ITERATING = ["enumerate", "zip", "reversed", "len", "range", "sum"]
+_NEAR_ENDS = {repr(part) for part in (slice(None), slice(1, None), slice(-1), slice(None, None, -1))}
 
 
 class Loops:
@@ -216,7 +217,11 @@ class Collected(Lazy):
 
     def __getitem__(self, index: Any) -> Any:
         # Near either end, the probes' items are the right ones.
-        return self.held[index] if isinstance(index, int) and index in (0, -1) else super().__getitem__(index)
+        if isinstance(index, int) and index in (0, -1):
+            return self.held[index]
+        if isinstance(index, slice) and repr(index) in _NEAR_ENDS:
+            return Collected(self.held[index])
+        return super().__getitem__(index)
 
     def __bool__(self) -> bool:
         return bool(self.held) if Tape.current.probe else super().__bool__()

@@ -146,7 +146,7 @@ class Loop:
         if index == last and (filled := self._filled(value)):
             return filled
         pattern = self.shifted(value, last - index) or self.probe_longer("it has not settled")
-        return _Scan(self, (pattern, last - index + 1), {}).last_value()
+        return _Scan(self, (pattern, last - index + 1), {}).last_value(value)
 
     def stacked(self, run: dict[int, Value]) -> Value:
         """The values of consecutive probes, continued over all the steps between, along a new first axis."""
@@ -378,14 +378,21 @@ class _Scan:
             "scan", (body, tuple(map(self._initial, self.slots)), tuple(feeds.values()), captured), results
         )
 
-    def last_value(self) -> Value:
+    def last_value(self, held: Value) -> Value:
+        """What the variables that hold the probe's value `held` hold after the real loop."""
         assert self.wanted
         value, lag = self.wanted
-        # With no step, the result is the initial value. That is right only if Python's variable starts with it too.
-        initial = self.history.get((value, self.head - 1))
-        before, after = self.loop.variables[self.head], self.loop.variables[-1]
-        starts = [before[path] for path, held in after.items() if held is value and path in before]
-        is_safe = lag == 1 and isinstance(initial, Value) and initial.shape == value.shape and bool(starts)
-        if not (is_safe and all(start.id == initial.id for start in starts if initial)):
-            require(self.loop.count, ">=", self.head + lag, TOO_SHORT)
+        variables = self.loop.variables
+        paths = [path for path, last in variables[-1].items() if last is held]
+
+        def is_right_after(steps: int) -> bool:
+            """So few steps give an initial value, which Python's variable need not hold then."""
+            initial = self.history.get((value, steps - lag))
+            found = [variables[steps][path].id for path in paths if path in variables[steps]]
+            return isinstance(initial, Value) and initial.shape == value.shape and set(found) == {initial.id}
+
+        least = self.head + lag
+        while self.head < least <= self.last + 1 and is_right_after(least - 1):
+            least -= 1
+        require(self.loop.count, ">=", least, TOO_SHORT)
         return self.results[self.slots.index(self.wanted)]

@@ -320,7 +320,8 @@ class Node:
         if isinstance(held, int):
             return held
         shadows.provide(["range", "len"])
-        shadows.provide(["int"])
+        shadows.provide()
+        shadows.provide(["int", "float"])
         if is_dim(held) and set(_native.symbols_of(held)) <= Tape.current.fixable:
             example = _native.example_of(held) or 0
             OnSizes(held, "==", example).decide()

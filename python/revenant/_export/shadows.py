@@ -5,18 +5,16 @@ again. A stand-in does what the builtin does for every other argument, and goes 
 """
 
 import builtins
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from typing import Any
 
 from revenant._export.refusal import Restart, asking_frame
 
-_ABSENT = object()
-
 # By the id of what each stands for. stand_ins.py fills it.
 STAND_INS: dict[int, Any] = {}
 
-_installed: list[tuple[dict[str, Any], str, Any]] = []
+_undoing = ExitStack()
 
 
 class _ClassStandIn(type):
@@ -65,20 +63,19 @@ def provide(names: Iterable[str] | None = None) -> None:
         wanted = {name: getattr(builtins, name) for name in names if name in used and name not in scope}
     wanted = {name: STAND_INS[id(original)] for name, original in wanted.items() if id(original) in STAND_INS}
     for name, stand_in in wanted.items():
-        _installed.append((scope, name, scope.get(name, _ABSENT)))
+        if name in scope:
+            _undoing.callback(scope.__setitem__, name, scope[name])
+        else:
+            _undoing.callback(scope.pop, name, None)
         scope[name] = stand_in
     if wanted:
         raise Restart
 
 
-@contextmanager
-def removed_afterwards() -> Iterator[None]:
-    try:
-        yield
-    finally:
-        while _installed:
-            scope, name, before = _installed.pop()
-            if before is _ABSENT:
-                scope.pop(name, None)
-            else:
-                scope[name] = before
+def replace(owner: Any, name: str, stand_in: Any) -> None:
+    _undoing.callback(setattr, owner, name, getattr(owner, name))
+    setattr(owner, name, stand_in)
+
+
+def removed_afterwards() -> ExitStack:
+    return _undoing

@@ -103,7 +103,7 @@ def _extreme(builtin: Any, of_two: Any) -> Callable[..., Any]:
 def _int(*given: Any, **options: Any) -> Any:
     number = _number(given[0]) if len(given) == 1 else None
     if isinstance(number, torch.SymBool):
-        return torch.sym_ite(number, 1, 0)
+        return symbolic(number.node.sym_ite(Node(1), Node(0)).held)
     if isinstance(number, SYMBOLIC):
         return number if isinstance(number, torch.SymInt) else math.trunc(number)
     return int(*given, **options)
@@ -134,7 +134,7 @@ def _log2(number: Any) -> Any:
         return math.log2(number)
     rough = symbolic(number.node.function("log", 1 / math.log(2)).held)
     whole = round(rough)
-    return torch.sym_ite(2.0**whole == number, torch.sym_float(whole), rough)
+    return symbolic((2.0**whole == number).node.sym_ite(torch.sym_float(whole).node, rough.node).held)
 
 
 for _kind in list, tuple:

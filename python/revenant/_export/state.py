@@ -36,8 +36,19 @@ def changed_paths(before: Contents, after: Contents) -> list[Path]:
     ]
 
 
-def is_replaced_tensor(path: Path, before: Contents, after: Contents) -> bool:
-    return all(isinstance(contents.leaves.get(path), torch.Tensor) for contents in (before, after))
+def replaced_tensors(before: Contents, after: Contents, lifted: Lifted) -> list[Path]:
+    """Where a tensor gave way to another. One that was tied to others counts only if they all went the same way."""
+    changed = [path for path in changed_paths(before, after) if isinstance(after.leaves.get(path), torch.Tensor)]
+    groups: dict[Weight, list[Path]] = {}
+    for path, leaf in before.leaves.items() if changed else ():
+        if isinstance(leaf, torch.Tensor) and is_plain(leaf):
+            groups.setdefault(lifted.weight_of(leaf), []).append(path)
+    return [
+        path
+        for group in groups.values()
+        if all(path in changed for path in group) and len({lifted(after.leaves[path]).read().id for path in group}) == 1
+        for path in group
+    ]
 
 
 def check_settled(after_first: Contents, after_second: Contents) -> None:
@@ -52,20 +63,12 @@ def _updates(before: Contents, after: Contents, lifted: Lifted) -> dict[Weight, 
         weight: (weight.names[0], lifted.stand_ins[weight].read()) for weight in lifted.written() if weight.names
     }
     written = set(updates)
-    replaced = [path for path in changed_paths(before, after) if is_replaced_tensor(path, before, after)]
     taken: dict[Any, str] = {}
-    for path in replaced:
+    for path in replaced_tensors(before, after, lifted):
         name, old, new = name_of(path), before.leaves[path], lifted(after.leaves[path])
-        if not is_plain(old) or new is lifted(old):
+        if new is lifted(old):
             continue
         weight, value = lifted.weight_of(old), new.read()
-        ties = [
-            other
-            for other, leaf in before.leaves.items()
-            if isinstance(leaf, torch.Tensor) and is_plain(leaf) and lifted.weight_of(leaf) is weight
-        ]
-        if any(other not in replaced or lifted(after.leaves[other]).read().id != value.id for other in ties):
-            value = Tape.current.source(value.tensor, "tied")
         # The next call's write would reach both.
         if (other := taken.setdefault(new.parts[0].memory, name)) != name and written:
             raise refused(name, f"which shares memory with {other!r}, and writes in place. Assign a clone().")
@@ -116,8 +119,6 @@ def _check(state: State) -> None:
     tape, value, following = Tape.current, state.value, state.next
     if value in tape.frozen:
         raise refused(state.name, f"but {tape.frozen[value]} needs its value in Python. Compute with torch.where.")
-    if following.id == tape.number(("source", "tied")):
-        raise refused(state.name, "which is tied to another attribute. Give each its own tensor.")
     fits = (following.dtype, following.rank) == (value.dtype, value.rank)
     if not fits or not all(_native.require(a, "==", b) for a, b in zip(following.shape, value.shape, strict=True)):
         raise refused(

@@ -53,6 +53,8 @@ class Traced(torch.Tensor):
         for size in reversed(sizes):
             strides.append(symbolic(stride))
             stride = stride * size
+        if len(parts) == 2 and parts[0].dtype not in COMPLEX_OF:
+            raise refusal(f"Revenant has no complex numbers of {parts[0].dtype}")
         dtype = COMPLEX_OF[parts[0].dtype] if len(parts) == 2 else getattr(torch, parts[0].dtype)
         with torch._C.DisableTorchFunction():
             tensor = torch.Tensor._make_wrapper_subclass(

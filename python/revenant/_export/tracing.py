@@ -11,7 +11,7 @@ import torch
 from revenant import _native
 from revenant._error import Error
 from revenant._export import stand_ins  # noqa: F401
-from revenant._export.contents import Contents, name_of
+from revenant._export.contents import Contents, Path, name_of
 from revenant._export.dispatch import Dispatch
 from revenant._export.interception import Interception
 from revenant._export.loops import Lazy, Loops
@@ -20,9 +20,9 @@ from revenant._export.results import Labels, leaves_of
 from revenant._export.rolling import LoopPlan
 from revenant._export.scalars import SYMBOLIC, held_by
 from revenant._export.signature import Signature
-from revenant._export.state import State, changed_paths, check_settled, find_states, is_replaced_tensor, refused
+from revenant._export.state import State, changed_paths, check_settled, find_states, refused, replaced_tensors
 from revenant._export.tape import Tape, Value, ancestors, fn
-from revenant._export.traced import Traced, plain_torch
+from revenant._export.traced import Traced
 from revenant._export.watching import watching
 from revenant._export.weights import Lifted, Weight
 
@@ -52,6 +52,10 @@ def _line_of(error: BaseException) -> str:
     return f"{place.filename}:{place.lineno}" if place else "export"
 
 
+def _fingerprint(outputs: list[tuple[str, Value]], states: list[State]) -> list[Any]:
+    return [value.id for _, value in outputs] + [(state.name, state.next.id) for state in states]
+
+
 class Trace:
     def __init__(self, subject: Subject, extra_probes: int = 0) -> None:
         self.subject = subject
@@ -75,7 +79,7 @@ class Trace:
             subject.contents.restore()
 
     def fingerprint(self) -> list[Any]:
-        return [value.id for _, value in self.outputs] + [(state.name, state.next.id) for state in self.states]
+        return _fingerprint(self.outputs, self.states)
 
     def _run(self) -> None:
         signature, tape = self.subject.signature, self.tape
@@ -88,18 +92,15 @@ class Trace:
         before = self.subject.contents
         self.outputs, after = self._call()
         self.written = [weight.original for weight in self.lifted.written()]
-        self.states = self._states(before, after, self.outputs)
-        if irregular := [path for path in changed_paths(before, after) if not is_replaced_tensor(path, before, after)]:
-            self._check_second_call(after, irregular)
+        self.states = self._states(after, self.outputs)
+        replaced = replaced_tensors(before, after, self.lifted)
+        if irregular := [path for path in changed_paths(before, after) if path not in replaced]:
+            self._check_second_call(after, replaced, irregular)
         self.guards = _native.guards()
 
-    def _states(self, before: Contents, after: Contents, outputs: list[tuple[str, Value]]) -> list[State]:
-        buffers = {name_of(path) for path in before.leaves} & self._buffer_names
-        return find_states(before, after, self.lifted, [value for _, value in outputs], buffers)
-
-    @property
-    def _buffer_names(self) -> set[str]:
-        return {name for name, _ in self.subject.module.named_buffers(remove_duplicate=False)}
+    def _states(self, after: Contents, outputs: list[tuple[str, Value]]) -> list[State]:
+        buffers = {name for name, _ in self.subject.module.named_buffers(remove_duplicate=False)}
+        return find_states(self.subject.contents, after, self.lifted, [value for _, value in outputs], buffers)
 
     @contextmanager
     def _following_modules(self) -> Iterator[None]:
@@ -175,36 +176,36 @@ class Trace:
         )
         raise Error(f"forward() must give tensors, but {repr(name) if name else 'a result'} is {what}", "unsupported")
 
-    def _check_second_call(self, after: Contents, irregular: list[Any]) -> None:
-        """Something was created or changed that is not plain state. It is harmless if the next call does the same."""
-        tape, before, first = self.tape, self.subject.contents, self.fingerprint()
-        kept = self.labels[:], self.lost_writes
+    def _start_again(self, after: Contents, replaced: list[Path], irregular: list[Path]) -> list[Path]:
+        """Puts the state back. What else the first call left of its inputs becomes unknown: gives those paths."""
+        tape, lifted = self.tape, self.lifted
         varying = tape.variables | {state.value for state in self.states}
         suspects = []
-        for path in changed_paths(before, after):
-            leaf = after.leaves.get(path)
-            if not isinstance(leaf, Traced):
-                continue
-            for part in leaf.parts if path in irregular else ():
+        for path in irregular:
+            for part in getattr(after.leaves.get(path), "parts", ()):
                 if varying & set(ancestors([part.memory.value])):
                     part.memory.value = tape.source(part.memory.value.tensor, ("left over", path))
                     suspects.append(path)
-            if path not in irregular:  # State starts again.
-                leaf.parts = Traced.of(
-                    self.lifted.sources[self.lifted.weight_of(before.leaves[path])], len(leaf.parts) == 2
-                ).parts
-        for weight in self.lifted.written():
-            self.lifted.stand_ins[weight].parts[0].memory.value = self.lifted.sources[weight]
+        for path in replaced:
+            if isinstance(leaf := after.leaves[path], Traced):
+                source = lifted.sources[lifted.weight_of(self.subject.contents.leaves[path])]
+                leaf.parts = Traced.of(source, len(leaf.parts) == 2).parts
+        for weight in lifted.written():
+            lifted.stand_ins[weight].parts[0].memory.value = lifted.sources[weight]
         tape.seed = tape.first_seed
-        name = name_of(next(iter(suspects + [p for p in irregular if not str(p[-1]).startswith("_")] + irregular)))
-        reason = "so its first call differs from its second. Start that as a tensor of its full size, such as zeros."
+        return suspects
+
+    def _check_second_call(self, after: Contents, replaced: list[Path], irregular: list[Path]) -> None:
+        """Something was created or changed that is not plain state. It is harmless if the next call does the same."""
+        kept = self.labels[:], self.lost_writes
+        suspects = self._start_again(after, replaced, irregular)
+        name = name_of([*suspects, *(path for path in irregular if not str(path[-1]).startswith("_")), *irregular][0])
+        reason = "so its first call differs from its second. Start that as a tensor of its own, such as zeros."
         try:
             outputs, later = self._call()
-            second = [value.id for _, value in outputs]
         except Error as error:
             raise refused(name, reason) from error
-        with plain_torch():
-            check_settled(after, later)
-        if second != first[: len(second)]:
+        check_settled(after, later)
+        if _fingerprint(outputs, self._states(later, outputs)) != self.fingerprint():
             raise refused(name, reason)
         self.labels, self.lost_writes = kept

@@ -64,7 +64,7 @@ def trial_sizes(trace: Trace) -> Iterator[dict[str, int]]:
 
 
 def trial_input(given: Input, sizes: Mapping[str, Any], generator: torch.Generator) -> torch.Tensor:
-    """Like the example, at other sizes. Integers and masks repeat in order; floats are shuffled along what varies."""
+    """Like the example, at other sizes. Integers, masks and what is sorted keep their order; the rest is shuffled."""
     x = given.example.detach()
     for axis, size in enumerate(given.shape(sizes)):
         length = x.shape[axis]
@@ -72,7 +72,9 @@ def trial_input(given: Input, sizes: Mapping[str, Any], generator: torch.Generat
             x = x.new_zeros((*x.shape[:axis], size, *x.shape[axis + 1 :]))
         elif size != length:
             is_data = (x.is_floating_point() or x.is_complex()) and bool(x.isfinite().all())
-            places = torch.randint(length, (size,), generator=generator) if is_data else torch.arange(size) % length
+            places = torch.arange(size) * (length - 1) // max(size - 1, 1)
+            if is_data and not (x.real.diff(dim=axis) >= 0).all():
+                places = torch.randint(length, (size,), generator=generator)
             x = x.index_select(axis, places.to(x.device))
             if is_data and length == 1 and not torch.equal(x.real, x.real.round()):
                 # Equal rows would hide a mistake that mixes them.

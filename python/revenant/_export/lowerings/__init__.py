@@ -11,6 +11,7 @@ from revenant._export.lowerings import (  # noqa: F401
     reductions,
     shaping,
     signals,
+    solving,
     views,
     windows,
 )

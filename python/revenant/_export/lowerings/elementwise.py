@@ -60,15 +60,20 @@ elementwise("rsub")(lambda a, b, alpha=1: fn.sub(b, _scaled(a, alpha)))
 elementwise("max.other")(fn.maximum)
 elementwise("min.other")(fn.minimum)
 elementwise("sgn")(fn.sign)
-elementwise("square")(lambda x: x * x)
+elementwise("square")(lambda x: x.to("int64") if x.dtype == "bool" else x * x)
 elementwise("atan2")(lambda y, x: fn.atan2(floating(y), floating(x)))
 elementwise("addcmul")(lambda x, a, b, value=1: x + _scaled(a, value) * b)
 elementwise("addcdiv")(lambda x, a, b, value=1: x + _scaled(a, value) / b)
-elementwise("hypot")(lambda a, b: fn.sqrt(a * a + b * b))
-elementwise("copysign")(
-    lambda a, b: fn.where((floating(b) < 0) | (fn.div(1.0, b) < 0), -fn.abs(floating(a)), fn.abs(a))
-)
+elementwise("hypot")(lambda a, b: fn.sqrt(fn.pow(a.to("float64"), 2) + fn.pow(b.to("float64"), 2)).to((a * b).dtype))
 elementwise("heaviside")(lambda x, at_zero: fn.where(fn.eq(x, 0), at_zero, (x > 0).to(x.dtype)))
+
+
+@elementwise("signbit")
+def has_minus(x: Any) -> Value:
+    return (floating(x) < 0) | (fn.reciprocal(floating(x)) < 0)
+
+
+elementwise("copysign")(lambda a, b: fn.where(has_minus(b), -fn.abs(floating(a)), fn.abs(floating(a))))
 
 
 @elementwise("lerp")
@@ -215,7 +220,7 @@ def elu(x: Value, alpha: float = 1, scale: float = 1, input_scale: float = 1) ->
 
 @of_floats("logit special_logit")
 def logit(x: Value, eps: float | None = None) -> Value:
-    x = x if eps is None else clamp(x, eps, 1 - eps)
+    x = x if eps is None else fn.where(x < eps, eps, fn.minimum(x, 1 - eps))
     return fn.log(x / (1 - x))
 
 

@@ -4,6 +4,7 @@ import math
 from functools import partial, reduce
 from typing import Any
 
+from revenant._export.lowerings.reductions import sort
 from revenant._export.lowerings.registry import Unsupported, axis_of, lowers
 from revenant._export.scalars import as_dim
 from revenant._export.tape import Dim, Value, apply, fn
@@ -58,7 +59,7 @@ def coordinates_of(mask: Value) -> list[Value]:
     return [places, *reversed(coordinates)]
 
 
-lowers("nonzero argwhere")(lambda mask: fn.stack(coordinates_of(mask), 1))
+lowers("nonzero argwhere")(lambda mask: fn.slice(fn.stack(coordinates_of(mask), 1), 1, 0, mask.rank, 1))
 
 
 @picks("masked_select")
@@ -149,7 +150,8 @@ picks("scatter_add")(partial(scatter, reduce="add"))
 @lowers("scatter_reduce")
 def scatter_reduce(x: Value, dim: int, index: Value, source: Value, reduce: str, include_self: bool = True) -> Value:
     if not include_self:
-        x = scatter(x, dim, index, {"prod": 1, "amax": -math.inf, "amin": math.inf}.get(reduce, 0))
+        neutral = {"prod": 1, "amax": -math.inf, "amin": math.inf}.get(reduce, 0)
+        x = scatter(x, dim, index, neutral > 0 if x.dtype == "bool" else neutral)
     if reduce != "mean":
         return scatter(x, dim, index, source, reduce)
     if not x.is_floating:
@@ -210,3 +212,43 @@ def unique_consecutive(x: Value, return_inverse: bool = False, return_counts: bo
     ends = fn.cat([fn.slice(starts, 0, 1, x.numel, 1), fn.full([1], x.numel, "int64")], 0)
     inverse = (fn.cumsum(is_first.to("int64"), 0) - 1).reshape(x.shape)
     return fn.index_select(flat, 0, starts), inverse, ends.reshape(starts.shape) - starts
+
+
+@lowers("_unique2")
+def unique(x: Value, sorted: bool = True, return_inverse: bool = False, return_counts: bool = False) -> Any:
+    ordered, places = sort(x.reshape([x.numel]))
+    values, inverse, counts = unique_consecutive(ordered)
+    return values, scatter(inverse, 0, places, inverse).reshape(x.shape), counts
+
+
+@lowers("bincount", is_direct=True)
+def bincount(x: Value, weights: Value | None = None, minlength: Dim = 0) -> Value:
+    count = as_dim(fn.maximum(fn.amax(x.to("int64"), [], False) + 1, minlength))
+    dtype = "int64" if weights is None else weights.dtype if weights.dtype == "float32" else "float64"
+    return scatter(fn.full([count], 0, dtype), 0, x.to("int64"), weights.to(dtype) if weights else 1, "add")
+
+
+@lowers("embedding_bag")
+def embedding_bag(
+    weight: Value,
+    indices: Value,
+    offsets: Value,
+    scales_gradient: bool = False,
+    mode: int = 0,
+    sparse: bool = False,
+    factors: Value | None = None,
+    has_last_offset: bool = False,
+    padding_idx: int | None = None,
+) -> tuple[Value, ...]:
+    rows = fn.embedding(indices, weight)
+    rows = rows if factors is None else rows * fn.unsqueeze(factors, 1)
+    count = offsets.shape[0] - has_last_offset
+    starts = scatter(fn.full([indices.numel + 1], 0, "int64"), 0, offsets.to("int64"), 1, "add")
+    bags = fn.slice(fn.cumsum(starts, 0), 0, 0, indices.numel, 1) - 1
+    if padding_idx is not None:  # Padding goes to a spare bag.
+        bags = fn.where(fn.eq(indices, padding_idx % weight.shape[0]), count, bags)
+    zeros = fn.full([count + 1, weight.shape[1]], 0, weight.dtype)
+    pooled = scatter_reduce(
+        zeros, 0, fn.unsqueeze(bags, 1).expand(rows.shape), rows, ["sum", "mean", "amax"][mode], False
+    )
+    return fn.slice(pooled, 0, 0, count, 1), bags, bags, bags  # The other three serve gradients.

@@ -1,11 +1,14 @@
 """Normalisation and resampling."""
 
+import math
 from functools import partial
 from typing import Any
 
+from revenant._export.conditions import OnSizes
 from revenant._export.lowerings.reductions import norm, reduce, variance
 from revenant._export.lowerings.registry import axis_of, lowers
 from revenant._export.refusal import refusal
+from revenant._export.scalars import as_dim
 from revenant._export.tape import Value, fn
 
 TRAINING = "The module is in training mode: call .eval() before you export it."
@@ -71,7 +74,19 @@ def _resized(mode: str, antialias: bool, x: Value, size: Any, *options: Any) -> 
     scales = scales[0] if scales and isinstance(scales[0], list) else scales
     if size is not None and not (scales and all(scales)):
         return fn.interpolate(x, size, [], mode, align_corners, antialias)
-    return fn.interpolate(x, [], [float(scale) for scale in scales], mode, align_corners, antialias)
+    # PyTorch copies an axis that is too short to grow.
+    scales = [
+        1.0 if 1 < s < 2 and not OnSizes(n, ">=", math.ceil(1 / (s - 1))).decide() else float(s)
+        for n, s in zip(x.shape[2:], scales, strict=True)
+    ]
+    if all(isinstance(n, int) or (s * 1024).is_integer() for n, s in zip(x.shape[2:], scales, strict=True)):
+        return fn.interpolate(x, [], scales, mode, align_corners, antialias)
+    # No expression in integers gives these sizes, so the program works them out.
+    sizes = [
+        int(n * s) if isinstance(n, int) else as_dim((fn.scalar(n, "float64") * s).to("int64"))
+        for n, s in zip(x.shape[2:], scales, strict=True)
+    ]
+    return fn.interpolate(x, sizes, scales, mode, align_corners, antialias)
 
 
 for _names, _mode, _antialias in [

@@ -4,6 +4,7 @@ from functools import partial
 from string import ascii_letters
 from typing import Any
 
+from revenant._export.conditions import is_equal
 from revenant._export.lowerings.indexing import repeat_interleave
 from revenant._export.lowerings.random import dropout
 from revenant._export.lowerings.reductions import norm, reduce
@@ -28,6 +29,7 @@ def linear(x: Value, weight: Value, bias: Value | None = None) -> Value:
 
 @product("addmm baddbmm addmv")
 def addmm(x: Value, a: Value, b: Value, beta: Any = 1, alpha: Any = 1) -> Value:
+    beta, alpha = (beta, alpha) if x.is_floating else (int(beta), int(alpha))
     y = fn.matmul(a, b) if alpha == 1 else fn.matmul(a, b) * alpha
     return y if beta == 0 else y + (x if beta == 1 else x * beta)
 
@@ -94,6 +96,12 @@ def cdist(a: Value, b: Value, p: float = 2, compute_mode: Any = None) -> Value:
 
 @lowers("linalg_cross cross")
 def cross(a: Value, b: Value, dim: int | None = -1) -> Value:
-    axis = a.shape.index(3) if dim is None else axis_of(dim, a.rank)
+    axis = next(i for i, size in enumerate(a.shape) if is_equal(size, 3)) if dim is None else axis_of(dim, a.rank)
     x, y = ([fn.select(v, axis, i) for i in range(3)] for v in (a, b))
     return fn.stack([x[i - 2] * y[i - 1] - x[i - 1] * y[i - 2] for i in range(3)], axis)
+
+
+@product("addbmm")
+def addbmm(x: Value, a: Value, b: Value, beta: Any = 1, alpha: Any = 1) -> Value:
+    inner = a.shape[0] * a.shape[2]
+    return addmm(x, a.move(0, 1).reshape([a.shape[1], inner]), b.reshape([inner, b.shape[2]]), beta, alpha)

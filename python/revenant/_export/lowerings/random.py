@@ -72,6 +72,18 @@ def multinomial(weights: Value, count: Dim, replacement: bool = False) -> Value:
     return topk(weights / _exponential(weights.shape), count)[1]
 
 
+@lowers("_standard_gamma")
+def gamma(shape: Value) -> Value:
+    """By Marsaglia and Tsang's method. A try succeeds 95 times in 100, so eight all but never fail."""
+    size = (*shape.shape, 8)
+    d = fn.unsqueeze(fn.where(shape < 1, shape + 1, shape) - 1 / 3, -1)
+    z = draw(True, size, shape.dtype)
+    v = fn.pow(z / fn.sqrt(d * 9) + 1, 3)
+    succeeds = (v > 0) & (-_exponential(size) < z * z / 2 + d - d * v + d * fn.log(v))
+    sample = fn.squeeze(fn.gather(d * v, -1, fn.argmax(succeeds.to("uint8"), -1, True)), -1)
+    return fn.where(shape < 1, sample * fn.exp(-_exponential(shape.shape) / shape), sample).to(shape.dtype)
+
+
 def check_deliberate() -> None:
     """Dropout that a module keeps on after .eval() is part of the model."""
     if Tape.current.is_training:

@@ -8,7 +8,7 @@ from revenant._export.lowerings.indexing import places_of
 from revenant._export.lowerings.random import check_deliberate
 from revenant._export.lowerings.registry import Unsupported, lowers
 from revenant._export.scalars import as_dim
-from revenant._export.tape import Dim, Value, apply, fn
+from revenant._export.tape import Dim, Tape, Value, apply, fn
 
 
 @dataclass(frozen=True)
@@ -70,6 +70,8 @@ def unpack(data: Value, batch_sizes: Value, batch_first: bool, value: Any, total
 
 
 def _unless_zeros(state: Value) -> Value | None:
+    if Tape.current.probe:  # A loop's first step must look like the others.
+        return state
     source = state.made_by("index_select") or [state]  # Sorting zeros leaves them so.
     full = source[0].made_by("full")
     return None if full and isinstance(full[1], int | float) and full[1] == 0 else state

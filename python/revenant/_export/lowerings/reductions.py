@@ -142,7 +142,7 @@ lowers("logcumsumexp")(partial(_running, "logaddexp", -math.inf))
 
 
 def _running_extreme(combine: str, start: float, x: Value, dim: int) -> tuple[Value, Value]:
-    values = _running(combine, start, x, dim)
+    values = _running(combine, start > 0 if x.dtype == "bool" else start, x, dim)
     places = along(lambda x, axis: fn.arange(0, x.shape[axis], 1).reshape([-1] + [1] * (x.rank - axis - 1)), x, dim)
     return values, _running("maximum", 0, fn.where(fn.eq(x, values) | is_nan(x), places, 0), dim)
 
@@ -178,6 +178,38 @@ def median(x: Value, dim: int | None = None, keepdim: bool = False) -> Any:
     middle = kthvalue(x, (x.shape[dim] + 1) // 2, dim, keepdim)
     top = _extreme("max", x, dim, keepdim)  # NaN, if there is one, which then is the median too.
     return tuple(fn.where(is_nan(top[0]), a, b) for a, b in zip(top, middle, strict=True))
+
+
+def _quantile(
+    skips_nan: bool, x: Value, q: Any, dim: int | None = None, keepdim: bool = False, interpolation: str = "linear"
+) -> Value:
+    q = q if isinstance(q, Value) else fn.scalar(q, x.dtype)
+    ordered = sort(x.reshape([x.numel]) if dim is None or not x.rank else x.move(dim, -1))[0]  # NaN comes last.
+    last = fn.relu(reduce("sum", ~is_nan(ordered), -1, True) - 1)
+    places = q.reshape([q.numel]) * last
+    if not skips_nan:
+        places = fn.where(reduce("any", is_nan(ordered), -1, True), ordered.shape[-1] - 1, places)
+    nearest = {"lower": fn.floor, "higher": fn.ceil, "nearest": fn.round}.get(interpolation)
+    below, above = (fn.gather(ordered, -1, (nearest or way)(places).to("int64")) for way in (fn.floor, fn.ceil))
+    y = (
+        below
+        if nearest
+        else below + (above - below) * (0.5 if interpolation == "midpoint" else places - fn.floor(places))
+    )
+    return y.move(-1, 0).reshape((*q.shape, *reduce("amax", x, dim, keepdim).shape))
+
+
+lowers("quantile")(partial(_quantile, False))
+lowers("nanquantile")(partial(_quantile, True))
+
+
+@lowers("nanmedian")
+def nanmedian(x: Value, dim: int | None = None, keepdim: bool = False) -> Any:
+    if dim is None:
+        return nanmedian(x.reshape([x.numel]), 0)[0]
+    middle = (fn.relu(reduce("sum", ~is_nan(x), dim, True) - 1) / 2).to("int64")
+    picked = [fn.gather(part, dim, middle) for part in sort(x, dim)]
+    return tuple(part if keepdim else fn.squeeze(part, dim) for part in picked)
 
 
 @lowers("searchsorted")

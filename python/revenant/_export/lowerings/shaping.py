@@ -67,7 +67,7 @@ def diag_embed(x: Value, offset: int = 0, first: int = -2, second: int = -1) -> 
 
 @copies("diff")
 def diff(x: Value, n: int = 1, dim: int = -1, prepend: Any = None, append: Any = None) -> Value:
-    x = cat([part for part in (prepend, x, append) if part is not None], dim)
+    x = cat([part for part in (prepend, x, append) if part is not None], dim) if n else x
     for _ in range(n):
         later, earlier = fn.slice(x, dim, 1, x.shape[dim], 1), fn.slice(x, dim, 0, x.shape[dim] - 1, 1)
         x = fn.ne(later, earlier) if x.dtype == "bool" else later - earlier
