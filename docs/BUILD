@@ -8,7 +8,7 @@ exports_files([
 page_test(
     name = "readme_test",
     page = "//:README.md",
-    deps = ["//:nn"],
+    deps = ["//:runtime"],
 )
 
 page_test(

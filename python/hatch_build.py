@@ -31,7 +31,7 @@ def build_binaries(root: Path, folder: Path) -> tuple[str, str]:
         # pip deletes a clone afterwards, and nothing would use or remove what was built for it.
         is_temporary = root.is_relative_to(Path(tempfile.gettempdir()).resolve())
         bazel(*(["clean", "--expunge"] if is_temporary else ["shutdown"]))
-    return module, command
+    return str(module), str(command)
 
 
 class BinariesHook(BuildHookInterface):

@@ -68,9 +68,10 @@ Tensor istft_of(const Tensor& x, int64_t n_fft, int64_t hop, const Tensor& windo
 }
 Tensor interpolated(const Tensor& x, const Shape& size, const std::vector<double>& scales,
                     const std::string& mode, bool align_corners, bool antialias) {
-  return interpolate(x, {size, scales,
-                         choice<Interpolation>(mode, {"nearest", "nearest-exact", "linear", "cubic"}),
-                         align_corners, antialias});
+  return interpolate(
+      x,
+      {size, scales, choice<Interpolation>(mode, {"nearest", "nearest-exact", "linear", "cubic"}),
+       align_corners, antialias});
 }
 
 #define REVENANT_NAMED(name) {#name, function(revenant::name)}
@@ -162,10 +163,10 @@ void bind_functions(nb::module_& module) {
     if (found == functions().end()) refuse("there is no function ", quote(name));
     return found->second(arguments);
   });
-  module.def("apply", [](const std::string& name, const nb::dict& attributes,
-                         const nb::tuple& operands) {
-    return to_python(apply_op(name, attributes, operands));
-  });
+  module.def("apply",
+             [](const std::string& name, const nb::dict& attributes, const nb::tuple& operands) {
+               return to_python(apply_op(name, attributes, operands));
+             });
 }
 
 }  // namespace revenant::python

@@ -37,7 +37,8 @@ nb::list outline(const Program& program) {
                        const ValueIds& read, const ValueIds& made) {
     const graph::Value& value = graph.value(made.empty() ? read[0] : made[0]);
     const std::string type = value.sizes ? text(value.dtype, *value.sizes) : text(value.dtype);
-    rows.append(nb::make_tuple(kind, printable(name), printable(origin), printable(type), read, made));
+    rows.append(
+        nb::make_tuple(kind, printable(name), printable(origin), printable(type), read, made));
   };
   for (const graph::Input& input : graph.inputs) add("input", input.name, "", {}, {input.value});
   for (const graph::State& state : graph.states) add("state", state.name, "", {}, {state.value});
@@ -47,8 +48,10 @@ nb::list outline(const Program& program) {
     read.insert(read.end(), node.operands.begin(), node.operands.end());
     add("op", node.op.label(), node.origin, read, node.results);
   }
-  for (const graph::State& state : graph.states) add("state", state.next_name, "", {state.next}, {});
-  for (const graph::Output& output : graph.outputs) add("output", output.name, "", {output.value}, {});
+  for (const graph::State& state : graph.states)
+    add("state", state.next_name, "", {state.next}, {});
+  for (const graph::Output& output : graph.outputs)
+    add("output", output.name, "", {output.value}, {});
   return rows;
 }
 
@@ -82,7 +85,8 @@ void bind_edits(nb::class_<Program>& program) {
           "with_state",
           [](const Program& self, const std::string& output, const std::string& input,
              nb::handle initial) {
-            return self.with_state(output, input, own_copy(initial, input, input_dtype(self, input)));
+            return self.with_state(output, input,
+                                   own_copy(initial, input, input_dtype(self, input)));
           },
           nb::arg(), nb::arg(), nb::arg().none())
       .def(
@@ -123,7 +127,8 @@ void bind_programs(nb::module_& module) {
       .def("guards",
            [](const Program& self) {
              nb::list guards;
-             for (const symbolic::Guard& guard : graph_of(self).guards) guards.append(to_string(guard));
+             for (const symbolic::Guard& guard : graph_of(self).guards)
+               guards.append(to_string(guard));
              return guards;
            })
       .def("text", [](const Program& self) { return to_string(self); })

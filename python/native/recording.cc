@@ -135,8 +135,8 @@ void bind_recording(nb::module_& module) {
   using Name = const std::string&;
   nb::class_<RecordingHandle>(module, "Recording")
       .def("input", on_recording<&Recording::input, Name, nb::handle, nb::handle>)
-      .def("name_weight",
-           on_recording<&Recording::name_weight, const Tensor&, const std::vector<std::string>&, bool>)
+      .def("name_weight", on_recording<&Recording::name_weight, const Tensor&,
+                                       const std::vector<std::string>&, bool>)
       .def("state", on_recording<&Recording::state, Name, const Tensor&>)
       .def("set_next", on_recording<&Recording::set_next, size_t, const Tensor&>)
       .def("output", on_recording<&Recording::output, Name, const Tensor&>)

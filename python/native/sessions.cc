@@ -103,7 +103,8 @@ class Turn {
  public:
   Turn(std::atomic_flag& busy, const char* type) : busy_(busy) {
     if (busy.test_and_set(std::memory_order_acquire)) {
-      refuse("this ", type, " is in use by another thread. Give each thread its own, on one Model.");
+      refuse("this ", type,
+             " is in use by another thread. Give each thread its own, on one Model.");
     }
   }
   ~Turn() { busy_.clear(std::memory_order_release); }
@@ -131,7 +132,8 @@ class GuardedSession {
       const nb::gil_scoped_release unlocked;
       return session.run(shared_.device == kCpu ? given : placed(given));
     });
-    const bool stays = std::ranges::any_of(given, [](const Tensor& x) { return x.device() != kCpu; });
+    const bool stays =
+        std::ranges::any_of(given, [](const Tensor& x) { return x.device() != kCpu; });
     nb::list results;
     for (const Tensor& output : outputs)
       results.append(stays ? nb::cast(output).attr("lend")() : to_numpy(output));
@@ -182,8 +184,9 @@ class GuardedPool {
       const TensorMeta wanted = TensorMeta::dense(port.dtype, shape_from(shapes[i]));
       if (inputs[i].dtype() != port.dtype || !same_shape(inputs[i].sizes(), wanted.sizes) ||
           inputs[i].device() != kCpu) {
-        fail(ErrorKind::kGuard, "input ", quote(port.name), ": expected ", wanted, " on the CPU for ",
-             numbers.size(), " streams, but got ", meta_of(inputs[i]), " on ", inputs[i].device());
+        fail(ErrorKind::kGuard, "input ", quote(port.name), ": expected ", wanted,
+             " on the CPU for ", numbers.size(), " streams, but got ", meta_of(inputs[i]), " on ",
+             inputs[i].device());
       }
       inputs[i] = inputs[i].contiguous();
     }
@@ -225,7 +228,8 @@ class GuardedPool {
     Tensors outputs;
     for (size_t i = 0; i < staged_.size(); ++i) {
       outputs.push_back(
-          Tensor(staged_[i].storage(), staged_[i].dtype(), to_shape(pool_.output_sizes(i))).clone());
+          Tensor(staged_[i].storage(), staged_[i].dtype(), to_shape(pool_.output_sizes(i)))
+              .clone());
     }
     return outputs;
   }
@@ -302,18 +306,20 @@ void bind_pool(nb::module_& module) {
 
 void bind_sessions(nb::module_& module) {
   nb::class_<SharedModel>(module, "Model")
-      .def(nb::init<const Program&, const std::string&, int, const std::string&, int64_t, int64_t>(),
-           nb::call_guard<nb::gil_scoped_release>());
+      .def(
+          nb::init<const Program&, const std::string&, int, const std::string&, int64_t, int64_t>(),
+          nb::call_guard<nb::gil_scoped_release>());
   bind_session(module);
   bind_pool(module);
   // One call, op by op, from the given state. Gives each module's outputs.
-  module.def("intermediates", [](const Program& program, const nb::tuple& arrays, nb::handle state) {
-    Interpreter interpreter(program);
-    interpreter.set_state(states_from(state, program.states()));
-    NamedTensors values;
-    interpreter.run(inputs_from(ports_of(program), arrays), &values);
-    return to_numpy(values);
-  });
+  module.def("intermediates",
+             [](const Program& program, const nb::tuple& arrays, nb::handle state) {
+               Interpreter interpreter(program);
+               interpreter.set_state(states_from(state, program.states()));
+               NamedTensors values;
+               interpreter.run(inputs_from(ports_of(program), arrays), &values);
+               return to_numpy(values);
+             });
 }
 
 }  // namespace revenant::python

@@ -25,12 +25,10 @@ Guard guard_from(nb::handle left, const std::string& relation, nb::handle right)
 
 template <typename Operation>
 void bind_operator(nb::class_<Size>& size, const char* name, const char* reflected) {
-  size.def(name, [](const Size& a, nb::handle b) {
-    return to_python(Operation()(a.dim, dim_from(b)));
-  });
-  size.def(reflected, [](const Size& b, nb::handle a) {
-    return to_python(Operation()(dim_from(a), b.dim));
-  });
+  size.def(name,
+           [](const Size& a, nb::handle b) { return to_python(Operation()(a.dim, dim_from(b))); });
+  size.def(reflected,
+           [](const Size& b, nb::handle a) { return to_python(Operation()(dim_from(a), b.dim)); });
 }
 
 void bind_size_class(nb::module_& module) {

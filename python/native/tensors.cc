@@ -30,7 +30,8 @@ Tensor borrow(const Array& array) {
   borrowed->managed = {
       .version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION},
       .manager_ctx = borrowed,
-      .deleter = [](DLManagedTensorVersioned* self) { delete static_cast<Borrowed*>(self->manager_ctx); },
+      .deleter =
+          [](DLManagedTensorVersioned* self) { delete static_cast<Borrowed*>(self->manager_ctx); },
       .flags = 0,
       .dl_tensor = {.data = const_cast<void*>(array.data()),
                     .device = {static_cast<DLDeviceType>(array.device_type()), array.device_id()},
@@ -76,10 +77,12 @@ Tensor tensor_from(nb::handle object, std::string_view name, std::optional<DType
       refuse(quote(name), ": the program writes to this input, so it must be a writable array");
   }
   if (!is_borrowed) {
-    const nb::object converted = nb::module_::import_("revenant._arrays")
-                                     .attr("as_array")(object, name, expected ? to_string(*expected) : "");
+    const nb::object converted =
+        nb::module_::import_("revenant._arrays")
+            .attr("as_array")(object, name, expected ? to_string(*expected) : "");
     if (!try_borrow(converted, array))
-      refuse(quote(name), ": expected an array of numbers, but got ", nb::inst_name(object).c_str());
+      refuse(quote(name), ": expected an array of numbers, but got ",
+             nb::inst_name(object).c_str());
   }
   try {
     return borrow(array);

@@ -1,10 +1,5 @@
 load("@rules_shell//shell:sh_test.bzl", "sh_test")
 
-exports_files(
-    glob(["**/*.py"]),
-    visibility = ["//tests/cuda:__pkg__"],
-)
-
 # The wheel's tests that need no PyTorch. .ci/check-python runs those in export/.
 sh_test(
     name = "package_test",

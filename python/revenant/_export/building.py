@@ -36,9 +36,13 @@ def _labels(trace: Trace) -> dict[Value, list[str]]:
 
 def build(trace: Trace, output_names: Sequence[str] | None) -> Program:
     names = _output_names(trace, output_names)
-    needed = ancestors([value for _, value in trace.outputs] + [state.next for state in trace.states])
+    tape = trace.tape
+    decided = [
+        tape.binders[name] for _, gap in tape.branches for name in _native.symbols_of(gap) if name in tape.binders
+    ]
+    needed = ancestors([*(value for _, value in trace.outputs), *(state.next for state in trace.states), *decided])
     live = set(needed)
-    bound = {name for name, binder in trace.tape.binders.items() if binder in live}
+    bound = {name for name, binder in tape.binders.items() if binder in live}
 
     def record(recording: _native.Recording) -> None:
         known = {
@@ -49,7 +53,7 @@ def build(trace: Trace, output_names: Sequence[str] | None) -> Program:
         for weight in trace.subject.weights.values():
             source = trace.lifted.sources.get(weight)
             # A weight whose value shaped the graph has no name, so that nothing seems to replace it.
-            if source not in known and source not in trace.tape.frozen and (weight.is_saved or source in live):
+            if source not in known and source not in tape.frozen and (weight.is_saved or source in live):
                 recording.name_weight(weight.tensor(), weight.names, weight.is_saved)
         for left, relation, right in trace.guards:
             if all(name in bound for name in _native.symbols_of(left - right) if name.startswith(FRESH)):

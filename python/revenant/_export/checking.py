@@ -130,7 +130,8 @@ class Check:
 
     def _first_module(self, inputs: list[torch.Tensor], state: dict[str, Any], start: Checkpoint) -> str:
         start.rewind()
-        labels, expected = Labels(), {}
+        labels = Labels()
+        expected: dict[str, np.ndarray] = {}
 
         def note(path: str, result: Any) -> None:
             expected.update((label, _array(tensor)) for label, tensor in labels.name(path, result))

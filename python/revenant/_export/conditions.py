@@ -8,7 +8,7 @@ from typing import Any
 from revenant import _native
 from revenant._export import shadows
 from revenant._export.refusal import asking_frame, refusal, user_line
-from revenant._export.replay import evaluate, is_constant
+from revenant._export.replay import as_dim, evaluate, example_of, is_constant
 from revenant._export.tape import Affine, Dim, Tape, Value, fn
 
 
@@ -92,6 +92,8 @@ class Condition:
                 return answer
         if is_constant(truth := self.value()):
             return bool(evaluate(truth).item())
+        if Tape.current.probe is None and example_of(truth) is not None:  # It follows from sizes, by way of floats.
+            return is_equal(as_dim(truth.to("int64")), 1)
         if (answer := _passes_assertion()) is not None:
             return answer
         raise refusal(

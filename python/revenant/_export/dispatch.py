@@ -13,8 +13,8 @@ from revenant._export.lowerings import LOWERINGS, Lowering, Unsupported
 from revenant._export.lowerings.complex import Complex, lower_complex
 from revenant._export.memory import View
 from revenant._export.refusal import refusal, refusals, user_line
-from revenant._export.replay import evaluate, is_constant
-from revenant._export.scalars import SYMBOLIC, as_dim, held_by
+from revenant._export.replay import as_dim, evaluate, is_constant
+from revenant._export.scalars import SYMBOLIC, held_by
 from revenant._export.tape import Tape, Value, flattened
 from revenant._export.traced import Traced, dtype_name, plain_torch
 from revenant._export.weights import Lifted, fresh_constant, part_dtype

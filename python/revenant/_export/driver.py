@@ -17,7 +17,6 @@ from revenant._export import shadows
 from revenant._export.building import build
 from revenant._export.checking import Check
 from revenant._export.contents import Contents, name_of
-from revenant._export.loops import Loops
 from revenant._export.refusal import Restart, refusals
 from revenant._export.signature import Signature
 from revenant._export.tape import Tape
@@ -50,9 +49,8 @@ def _own_torch() -> Iterator[None]:
             yield
         finally:
             refusals.clear()
-            for owner in Tape, Loops:
-                if hasattr(owner, "current"):
-                    del owner.current
+            if hasattr(Tape, "current"):
+                del Tape.current
 
 
 def _settled(subject: Subject) -> Trace:

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from revenant._export.loops import Steps
 from revenant._export.scalars import SYMBOLIC
+from revenant._export.sequences import Steps
 from revenant._export.traced import Traced
 
 aten = torch.ops.aten
@@ -49,7 +49,8 @@ def _bound(bound: Any) -> Any:
 
 def _split(x: Any, index: Any) -> tuple[Any, list[Any]]:
     """The view that numbers and slices choose, and the tensors that index it further."""
-    axis, tensors = 0, []
+    axis = 0
+    tensors: list[Any] = []
     for entry in _as_list(x, index):
         if isinstance(entry, slice):
             if not (entry.start is entry.stop is entry.step is None):

@@ -12,12 +12,12 @@ from revenant import _native
 from revenant._export.dispatch import lower_directly
 from revenant._export.indexing import get_item, set_item
 from revenant._export.joining import join
-from revenant._export.loops import PLACEHOLDER, Collected, Lazy, Loops, Steps, counted
 from revenant._export.lowerings import LOWERINGS
 from revenant._export.refusal import refusal
 from revenant._export.replay import is_constant
 from revenant._export.scalars import SYMBOLIC, held_by
-from revenant._export.tape import Value, flattened, fn
+from revenant._export.sequences import PLACEHOLDER, Collected, Lazy, Steps, counted
+from revenant._export.tape import Tape, Value, flattened, fn
 from revenant._export.traced import METHODS, Traced, dtype_name, plain_torch
 from revenant._export.weights import fresh_constant
 
@@ -137,7 +137,7 @@ def _become(x: Traced, other: Traced) -> Traced:
 
 
 def _set_data(x: Traced, other: Traced) -> None:
-    if any(x is stand_in for stand_in in Loops.current.lifted.stand_ins.values()):
+    if any(x is stand_in for stand_in in Tape.current.loops.lifted.stand_ins.values()):
         if x.parts[0].shape != other.parts[0].shape and not all(
             a == b for a, b in zip(x.shape, other.shape, strict=True)
         ):
@@ -170,7 +170,7 @@ def _lifted(argument: Any, keeps_lazy: bool) -> Any:
     if argument is PLACEHOLDER:
         raise refusal("this reads a sequence of dynamic length as a plain list. Use torch.stack.")
     if isinstance(argument, torch.Tensor):
-        return Loops.current.lifted(argument)
+        return Tape.current.loops.lifted(argument)
     if isinstance(argument, Lazy):
         return argument if keeps_lazy else _lifted(argument.items(), keeps_lazy)
     if type(argument) in (list, tuple):

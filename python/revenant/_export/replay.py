@@ -1,7 +1,7 @@
 """Runs the calls that some values need: into a program, or for real."""
 
 from collections import ChainMap
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +9,8 @@ import numpy as np
 
 from revenant import _native
 from revenant._export.engine import execute
-from revenant._export.refusal import user_line
-from revenant._export.tape import Call, Tape, Value, ancestors, flattened, substituted
+from revenant._export.refusal import refusal, user_line
+from revenant._export.tape import FRESH, Call, Dim, Tape, Value, ancestors, flattened, substituted
 
 Slot = tuple[Value, int]  # What a value of a loop's body was, so many steps ago.
 
@@ -32,6 +32,12 @@ class Body:
 
     def __repr__(self) -> str:
         return f"body {self.key}"
+
+
+def _at_example(argument: Any) -> Any:
+    if isinstance(argument, tuple):
+        return tuple(map(_at_example, argument))
+    return _native.example_of(argument) if isinstance(argument, _native.Size) else argument
 
 
 class Replay:
@@ -62,10 +68,11 @@ class Replay:
         arguments = substituted(call.arguments, self.__getitem__)
         self._set_origin(call)
         if call.function == "bind":
-            assert self.recording
-            self.recording.bind(*arguments)
+            if self.recording:
+                self.recording.bind(*arguments)
             self.known[call.results[0]] = arguments[0]
         else:
+            arguments = arguments if self.recording else _at_example(arguments)
             self.known.update(zip(call.results, execute(call.function, arguments), strict=True))
 
     def _set_origin(self, call: Call) -> None:
@@ -79,7 +86,7 @@ class Replay:
         for call in [first, *(other for other in self.pending if other.function == "scan" and other is not first)]:
             body = call.arguments[0]
             own = dict(zip(body.slots, call.arguments[1], strict=True))
-            if body.group == first.arguments[0].group and all(initial.get(s, v).id == v.id for s, v in own.items()):
+            if body.group == first.arguments[0].group and all(own[s].id == initial[s].id for s in own.keys() & initial):
                 members.append(call)
                 initial = own | initial
         for call in members:
@@ -117,30 +124,64 @@ def calls_of(values: Iterable[Value]) -> list[Call]:
     return [value.call for value in values if value.call]
 
 
-def is_constant(value: Value) -> bool:
-    """Whether it follows from weights and constants that have values, at sizes that are numbers."""
+def _follows_from(value: Value, allows_size: Callable[[_native.Size], bool]) -> bool:
+    """Whether only constants, weights that have values and such sizes go into it."""
     tape = Tape.current
     for source in ancestors([tape.in_scope(value)]):
         if source.call is None:
             if source.tensor.is_fake or source in tape.variables:
                 return False
-        elif source.call.function == "step" or any(
-            isinstance(item, _native.Size) for item in flattened(source.call.arguments)
+        elif source.call.function == "step" or not all(
+            allows_size(item) for item in flattened(source.call.arguments) if isinstance(item, _native.Size)
         ):
             return False
     return True
+
+
+def is_constant(value: Value) -> bool:
+    return _follows_from(value, lambda size: False)
+
+
+def _computed(value: Value) -> np.ndarray:
+    def run() -> np.ndarray:
+        replay = Replay(None, ChainMap())
+        replay.run(calls_of(ancestors([value])))
+        return replay[value].numpy().copy()
+
+    return _native.for_real(run)
 
 
 def evaluate(value: Value) -> np.ndarray:
     """The numbers of a constant. The weights that it comes from can never be replaced afterwards."""
     tape = Tape.current
     value = tape.in_scope(value)
-    needed = ancestors([value])
-    tape.frozen.update((source, user_line()) for source in needed if source.call is None)
+    tape.frozen.update((source, user_line()) for source in ancestors([value]) if source.call is None)
+    return _computed(value)
 
-    def run() -> np.ndarray:
-        replay = Replay(None, ChainMap())
-        replay.run(calls_of(needed))
-        return replay[value].numpy().copy()
 
-    return _native.for_real(run)
+def example_of(number: Value) -> int | None:
+    """An integer at the example's sizes, unless it depends on data."""
+    if not _follows_from(number, lambda size: _native.example_of(size) is not None):
+        return None
+    return int(_computed(Tape.current.in_scope(number)).item())
+
+
+def as_dim(held: Any) -> Dim:
+    """A size for an integer. One that only running tells gets a symbol, and must not be negative."""
+    if not isinstance(held, Value):
+        return held
+    if is_constant(held):
+        return int(evaluate(held).item())
+    tape = Tape.current
+    if tape.probe is not None:
+        raise refusal(
+            "a size in this loop depends on the step or on data, so the loop cannot be rolled up. Keep every size "
+            "fixed: use a window of constant length, or the whole tensor and a mask."
+        )
+    held = tape.in_scope(held)
+    if ((example := example_of(held)) or 0) < 0:
+        return -as_dim(-held)
+    size = _native.symbol(name := f"{FRESH}{held.id}", 0, 2**63 - 1, example)
+    if name not in tape.binders:
+        tape.binders[name] = tape.record("bind", (held, size), [held.tensor])[0]
+    return size

@@ -18,7 +18,7 @@ from revenant._export import shadows
 from revenant._export.conditions import Both, Condition, Not, OnData, OnSizes, OnStep, negated
 from revenant._export.refusal import refusal
 from revenant._export.replay import evaluate, is_constant
-from revenant._export.tape import FRESH, Affine, Dim, Tape, Value, emit, fn
+from revenant._export.tape import Affine, Dim, Tape, Value, emit, fn
 
 SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 
@@ -60,25 +60,6 @@ def item(x: Value) -> Any:
         x = x.reshape(()).to("float64" if x.is_floating else "bool" if x.dtype == "bool" else "int64")
     # Weights stay replaceable for as long as nothing asks for the number itself.
     return symbolic(OnData(x) if x.dtype == "bool" else x)
-
-
-def as_dim(held: Any) -> Dim:
-    """A size for an integer. One that only running tells gets a symbol, and must not be negative."""
-    if not isinstance(held, Value):
-        return held
-    if is_constant(held):
-        return int(evaluate(held).item())
-    tape = Tape.current
-    if tape.probe is not None:
-        raise refusal(
-            "a size in this loop depends on the step or on data, so the loop cannot be rolled up. Keep every size "
-            "fixed: use a window of constant length, or the whole tensor and a mask."
-        )
-    held = tape.in_scope(held)
-    size = _native.symbol(name := f"{FRESH}{held.id}", 0, 2**63 - 1, None)
-    if name not in tape.binders:
-        tape.binders[name] = tape.record("bind", (held, size), [held.tensor])[0]
-    return size
 
 
 def affine_of(held: Any) -> Affine | None:
@@ -326,8 +307,8 @@ class Node:
             example = _native.example_of(held) or 0
             OnSizes(held, "==", example).decide()
             return example
-        if is_dim(held) and (example := _native.example_of(held)) is not None and _native.prove(held, "==", example):
-            return example
+        if is_dim(held) and (only := _native.example_of(held)) is not None and _native.prove(held, "==", only):
+            return only
         return int(self._known())
 
     def guard_float(self, *where: Any) -> float:

@@ -125,7 +125,7 @@ class Signature:
         spec = {} if spec is None else spec
         if not isinstance(spec, Mapping) or not all(isinstance(axis, int) and -rank <= axis < rank for axis in spec):
             raise Error(
-                f"dynamic_shapes: expected a dict of the {rank} axes of {name!r}, such as {{0: 'batch'}}, but got {spec!r}"
+                f"dynamic_shapes: expected a dict of the {rank} axes of {name!r}, as in {{0: 'n'}}, but got {spec!r}"
             )
         dims = {axis % rank: dim for axis, dim in spec.items()}
         sizes = [self._size(name, axis, int(size), dims.get(axis)) for axis, size in enumerate(example.shape)]
@@ -169,7 +169,8 @@ class Signature:
     def arguments(self, tensors: Sequence[torch.Tensor]) -> tuple[list[Any], dict[str, Any]]:
         """The args and kwargs, with `tensors` in place of the examples."""
         remaining = iter(tensors)
-        args, kwargs = [], {}
+        args: list[Any] = []
+        kwargs = {}
         for name, argument in self._arguments.items():
             given = pytree.tree_map_only(torch.Tensor, lambda _: next(remaining), argument)
             if name in self._keywords:

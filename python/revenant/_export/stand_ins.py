@@ -9,8 +9,8 @@ from typing import Any
 
 import torch
 
-from revenant._export.loops import Collected, Lazy, Loops, Steps, counted
 from revenant._export.scalars import SYMBOLIC, Node, symbolic
+from revenant._export.sequences import Collected, Lazy, Steps, counted
 from revenant._export.shadows import stands_in_for
 from revenant._export.tape import Tape
 from revenant._export.traced import Traced
@@ -44,7 +44,7 @@ def _len(sequence: Any) -> Any:
     if isinstance(sequence, Lazy):
         return symbolic(sequence.steps().length)
     if hasattr(Tape, "current") and Tape.current.probe:
-        Loops.current.measured.add(id(sequence))
+        Tape.current.loops.measured.add(id(sequence))
     return len(sequence)
 
 

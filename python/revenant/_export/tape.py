@@ -15,6 +15,7 @@ from revenant import _native
 from revenant._export.engine import execute, moved
 
 if TYPE_CHECKING:
+    from revenant._export.loops import Loops
     from revenant._export.rolling import Loop
 
 Dim = Any  # An int, or a symbolic _native.Size. Its == compares expressions, and records no guard.
@@ -163,6 +164,7 @@ def ancestors(values: Iterable[Value], stop: Callable[[Value], bool] = lambda va
 
 class Tape:
     current: Tape  # One export runs at a time.
+    loops: Loops
 
     def __init__(self, ids: dict[Any, int]) -> None:
         self.ids = ids

@@ -14,11 +14,12 @@ from revenant._export import stand_ins  # noqa: F401
 from revenant._export.contents import Contents, Path, name_of
 from revenant._export.dispatch import Dispatch
 from revenant._export.interception import Interception
-from revenant._export.loops import Lazy, Loops
+from revenant._export.loops import Loops
 from revenant._export.refusal import OURS, TORCH, refusals
 from revenant._export.results import Labels, leaves_of
 from revenant._export.rolling import LoopPlan
 from revenant._export.scalars import SYMBOLIC, held_by
+from revenant._export.sequences import Lazy
 from revenant._export.signature import Signature
 from revenant._export.state import State, changed_paths, check_settled, find_states, refused, replaced_tensors
 from revenant._export.tape import Tape, Value, ancestors, fn
@@ -71,7 +72,7 @@ class Trace:
         self.lost_writes: list[str] = []  # Inputs that were written to, and not returned.
         self.written: list[torch.Tensor] = []  # The module's tensors that a real call writes to.
         self.guards: list[Any] = []
-        Tape.current, Loops.current = self.tape, self.loops
+        Tape.current, self.tape.loops = self.tape, self.loops
         refusals.clear()
         try:
             _native.on_fakes(self._run)

@@ -15,12 +15,15 @@ genrule(
     testonly = True,
     srcs = PROGRAMS + [
         "beside_pytorch.py",
+        "export_from_gpu.py",
         "launcher",
         "pack",
         "run",
+        "//python:wheel",
+        "//python:with_wheel.sh",
     ],
     outs = ["revenant-gpu.tar.gz"],
-    cmd = "$(location pack) $@ $(STRIP) " + " ".join(["$(location %s)" % program for program in PROGRAMS]),
+    cmd = "$(location pack) $@ $(STRIP) $(location //python:wheel) " + " ".join(["$(location %s)" % program for program in PROGRAMS]),
     target_compatible_with = select({
         "//bazel:sanitized": ["@revenant_cuda//:usable"],
         "//conditions:default": NEEDS_CUDA,

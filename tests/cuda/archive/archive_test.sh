@@ -6,6 +6,7 @@ set -euxo pipefail
 tar -xzf "$1" -C "$TEST_TMPDIR"
 cd "$TEST_TMPDIR"
 [[ -z "$(find revenant-gpu -name 'libcu[db]*')" ]]
+ls revenant-gpu/{*.whl,with_wheel.sh,export_from_gpu.py}
 
 # Without the search path that the build recorded, only the archive and the C library are left.
 for program in revenant-gpu/libexec/*; do

@@ -20,8 +20,8 @@ square sinc deg2rad isnan isinf isfinite signbit nan_to_num logical_not angle"""
 POSITIVE = "log log2 log10 log1p sqrt rsqrt reciprocal asin acos atanh tan logit".split()
 ACTIVATIONS = """relu relu6 elu selu celu gelu silu mish leaky_relu softplus softsign logsigmoid hardtanh hardsigmoid
 hardswish hardshrink softshrink tanhshrink glu normalize rrelu""".split()
-BINARY = """add sub mul div remainder fmod floor_divide maximum minimum fmax fmin atan2 hypot copysign logaddexp eq ne lt
-le gt ge logical_and logical_or logical_xor isclose heaviside""".split()
+BINARY = """add sub mul div remainder fmod floor_divide maximum minimum fmax fmin atan2 hypot copysign logaddexp eq ne
+lt le gt ge logical_and logical_or logical_xor isclose heaviside""".split()
 ALONG = """sum mean prod amax amin max min argmax argmin std var std_mean var_mean logsumexp softmax log_softmax cumsum
 cumprod logcumsumexp cummax cummin sort argsort median nanmedian nansum nanmean count_nonzero any all""".split()
 
@@ -148,6 +148,7 @@ CASES = {
         x[:, : int(x.shape[1] * 0.3)],
         x[:, : min(x.shape[1], 11)],
     ),
+    "from_the_end": lambda x: (x[:, -int(x.shape[1] * 0.3) :], x[:, : -x[0, :5, 0].argmax() - 1]),
     "power_of_two": lambda x: F.pad(x, (0, 0, 0, 2 ** math.ceil(math.log2(x.shape[1] + 4)) - x.shape[1])),
     "item": lambda x: (x / x.abs().max().item(), x[:, : int(x[0, :5, 0].argmax()) + 1], torch.arange(whole(x).max())),
     "products": lambda x: (

@@ -148,17 +148,6 @@ def test_a_buffer_outside_the_state_dict_comes_from_the_module():
     assert_close(revenant.Session(program.with_weights(build())).run(x), build()(x))
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("device", ["cpu", "cuda"])
-def test_exports_from_a_gpu(kind, device):
-    module, (x,) = Flattened(kind, num_layers=2).cuda(), frames(3, 11)
-    program = revenant.export(module, (torch.randn(1, 4, 6).cuda(),), dynamic_shapes={"x": BATCH_TIME})
-    expected, session = module.cpu()(x), revenant.Session(reloaded(program), device=device)
-    assert_close(session.run(x), expected)
-    assert_close([torch.from_dlpack(y).cpu().numpy() for y in session.run(x.to(device))], expected)
-
-
 def test_code_that_names_a_gpu_needs_none():
     program = export(lambda x: x.cuda() + torch.ones(6, device="cuda") + torch.tensor(1.0).to("cuda:0"), check=False)
     assert revenant.Session(program).run(torch.zeros(1, 1, 6))[0].tolist() == [[[2.0] * 6]]

@@ -104,6 +104,12 @@ def test_a_branch_on_a_size_is_a_guard():
     assert caught.value.kind == "guard"
 
 
+def test_so_is_a_branch_on_what_follows_from_sizes():
+    program = assert_same(lambda x: x if torch.arange(x.shape[1]).sum() > 20 else -x)
+    with pytest.raises(revenant.Error, match="was exported for"):
+        revenant.Session(program).run(torch.zeros(1, 4, 6))
+
+
 def test_says_when_a_size_is_fixed():
     with pytest.warns(revenant.ExportWarning, match="fixes 'batch' at 1"):
         export(lambda x: x.squeeze(0), example=(1, 5))

@@ -8,7 +8,8 @@ import torch
 
 from revenant import _native
 from revenant._export.lowerings.registry import Unsupported, lowers
-from revenant._export.scalars import as_dim, is_dim
+from revenant._export.replay import as_dim
+from revenant._export.scalars import is_dim
 from revenant._export.tape import Dim, Value, fn
 
 makes = partial(lowers, is_dense=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 from revenant._export.lowerings.reductions import sort
 from revenant._export.lowerings.registry import Unsupported, axis_of, lowers
-from revenant._export.scalars import as_dim
+from revenant._export.replay import as_dim
 from revenant._export.tape import Dim, Value, apply, fn
 
 picks = partial(lowers, is_per_part=True)
@@ -78,7 +78,8 @@ def masked_scatter(x: Value, mask: Value, source: Value) -> Value:
 
 def _by_axis(x: Value, indices: list[Value | None]) -> dict[int, Value]:
     """The integer index of each axis that has one."""
-    found, axis = {}, 0
+    found: dict[int, Value] = {}
+    axis = 0
     for index in indices:
         if index is not None and index.dtype in ("bool", "uint8"):
             columns = coordinates_of(index.reshape(x.shape[axis : axis + index.rank]))

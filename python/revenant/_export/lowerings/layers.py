@@ -8,7 +8,7 @@ from revenant._export.conditions import OnSizes
 from revenant._export.lowerings.reductions import norm, reduce, variance
 from revenant._export.lowerings.registry import axis_of, lowers
 from revenant._export.refusal import refusal
-from revenant._export.scalars import as_dim
+from revenant._export.replay import as_dim
 from revenant._export.tape import Value, fn
 
 TRAINING = "The module is in training mode: call .eval() before you export it."

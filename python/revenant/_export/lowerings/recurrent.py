@@ -7,7 +7,7 @@ from typing import Any
 from revenant._export.lowerings.indexing import places_of
 from revenant._export.lowerings.random import check_deliberate
 from revenant._export.lowerings.registry import Unsupported, lowers
-from revenant._export.scalars import as_dim
+from revenant._export.replay import as_dim
 from revenant._export.tape import Dim, Tape, Value, apply, fn
 
 
@@ -60,7 +60,8 @@ def pack(x: Value, lengths: Value, batch_first: bool) -> tuple[Value, Value]:
 def unpack(data: Value, batch_sizes: Value, batch_first: bool, value: Any, total_length: Dim) -> tuple[Value, Value]:
     packing = _packing_of(batch_sizes)
     padded = _padded(data, packing)
-    is_zero_already = padded.made_by("op") and padded.made_by("op")[0] == "recurrent" and value == 0
+    op = padded.made_by("op")
+    is_zero_already = op and op[0] == "recurrent" and op[2][3] is packing.lengths and value == 0
     if not is_zero_already:
         mask = packing.mask()
         padded = fn.where(mask.reshape((*mask.shape, *[1] * (data.rank - 1))), padded, fn.scalar(value, data.dtype))

@@ -11,7 +11,8 @@ from revenant._export.conditions import OnSizes, is_equal, is_never_negative, ne
 from revenant._export.engine import moved
 from revenant._export.lowerings.registry import Unsupported, axis_of, lowers
 from revenant._export.memory import View
-from revenant._export.scalars import affine_of, as_dim, difference
+from revenant._export.replay import as_dim, is_constant
+from revenant._export.scalars import affine_of, difference
 from revenant._export.tape import Affine, Dim, Tape, Value, fn
 from revenant._export.traced import Traced
 
@@ -80,7 +81,6 @@ def reshape(x: View, shape: Any) -> View:
 
 view("view_as")(lambda x, other: view_(x, other.shape))
 view("reshape_as")(lambda x, other: reshape(x, other.shape))
-view("ravel")(lambda x: flatten(x))
 
 
 @view("contiguous")
@@ -90,7 +90,7 @@ def contiguous(x: View) -> View:
     return x if x.is_dense else View.of(x.read())
 
 
-@view("flatten")
+@view("flatten ravel")
 def flatten(x: View, start: int = 0, end: int = -1) -> View:
     start, end = axis_of(start, x.rank), axis_of(end, x.rank) + 1
     return reshape(x, (*x.shape[:start], math.prod(x.shape[start:end]), *x.shape[end:]))
@@ -122,6 +122,13 @@ def _window(x: View, axis: int, start: Value, length: Dim) -> View:
     return x.then("take", axis, start, length)
 
 
+def _bound(bound: Any, size: Dim) -> Dim:
+    """Only running may tell whether it counts from the end."""
+    if not isinstance(bound, Value) or is_constant(bound):
+        return as_dim(bound)
+    return as_dim(fn.where(bound < 0, fn.relu(bound + size), bound))
+
+
 @view("slice", takes_values=True)
 def slice_(x: View, dim: int = 0, start: Any = None, end: Any = None, step: int = 1) -> View:
     axis, start, end = axis_of(dim, x.rank), start or 0, END if end is None else end
@@ -129,7 +136,7 @@ def slice_(x: View, dim: int = 0, start: Any = None, end: Any = None, step: int 
         return _window(x, axis, start, length)
     if (start, end, step) == (0, END, 1):
         return x
-    return x.then("slice", axis, as_dim(start), as_dim(end), step)
+    return x.then("slice", axis, _bound(start, x.shape[axis]), _bound(end, x.shape[axis]), step)
 
 
 @view("narrow", takes_values=True)
