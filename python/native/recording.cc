@@ -146,6 +146,17 @@ void bind_recording(nb::module_& module) {
       .def("label", [](const RecordingHandle& self, Name name, const Tensor& output) {
         self.get().tracer().on_output(name, output);
       });
+  // Lets a list that user code holds see how it is used. `type` must add no field to list.
+  module.def("set_list_class", [](const nb::list& list, const nb::type_object& type) {
+    auto* before = reinterpret_cast<PyObject*>(Py_TYPE(list.ptr()));
+    if (!nb::handle(before).attr("__basicsize__").equal(type.attr("__basicsize__")))
+      throw nb::type_error("the class has another layout");
+    // Only an instance of a class that Python code made holds a reference to it.
+    const auto* builtin = reinterpret_cast<PyObject*>(&PyList_Type);
+    if (type.ptr() != builtin) type.inc_ref();
+    Py_SET_TYPE(list.ptr(), reinterpret_cast<PyTypeObject*>(type.ptr()));
+    if (before != builtin) nb::handle(before).dec_ref();
+  });
   module.def("record", record);
   module.def("scan", scan_of);
   module.def("guards", guards_so_far);

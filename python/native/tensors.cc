@@ -94,7 +94,9 @@ Tensor tensor_from(nb::handle object, std::string_view name, std::optional<DType
 NamedTensors named_tensors_from(nb::handle pairs) {
   NamedTensors tensors;
   for (const nb::handle pair : pairs) {
-    const std::string name = nb::str(nb::object(pair[0])).c_str();
+    std::string name;
+    if (!nb::try_cast(pair[0], name))
+      refuse("expected a name, but got ", nb::repr(nb::object(pair[0])).c_str());
     tensors.emplace_back(name, tensor_from(pair[1], name));
   }
   return tensors;

@@ -195,4 +195,10 @@ def _expect_names(**names: object) -> None:
 
 def load(path: FilePath, *, weights: bool = True) -> Program:
     """The program in a .rvn or ONNX file. Without `weights`, their values are not read."""
-    return Program(_native.load(_path(path), bool(weights)))
+    native = _native.load(_path(path), bool(weights))
+    try:
+        for texts in native.inputs, native.outputs, native.states, native.metadata, native.missing_weights:
+            texts()
+    except (UnicodeDecodeError, TypeError):
+        raise Error(f"{path}: a name in it is not UTF-8", "format") from None
+    return Program(native)

@@ -50,6 +50,14 @@ void admit_default(const Tensor& fallback, ValueDef& input) {
   }
 }
 
+// Whether it speaks of a size that only a node's result can tell.
+bool needs_running(const symbolic::Guard& guard) {
+  std::vector<symbolic::Symbol> symbols;
+  symbolic::collect_symbols(guard.left, symbols);
+  symbolic::collect_symbols(guard.right, symbols);
+  return std::ranges::any_of(symbols, symbolic::is_fresh);
+}
+
 // The trace may have relied on a symbol's range, as it does on a guard.
 void append_range_guards(const symbolic::Symbol& symbol, std::vector<symbolic::Guard>& guards) {
   const Dim size(symbol.name);
@@ -80,9 +88,13 @@ GraphDef Exporter::run() {
   current().name = "main";
   add_inputs();
   take_names();
-  const Names checks = add_checks();
-  if (!checks.empty()) reserved_names_.clear();  // Each output then has a last node of its own.
+  Names checks = add_checks();
+  // Each output then has a last node of its own.
+  if (!checks.empty() || !graph_.guards.empty()) reserved_names_.clear();
   add_nodes(graph_.nodes);
+  for (const symbolic::Guard& guard : graph_.guards) {
+    if (needs_running(guard)) checks.push_back(symbols_.check(*this, guard));
+  }
   add_outputs(checks);
   return finish();
 }
@@ -145,6 +157,7 @@ Names Exporter::add_checks() {
   for (const graph::Input& input : graph_.inputs) check_sizes(input.value);
   for (const graph::State& state : graph_.states) check_sizes(state.value);
   std::vector<symbolic::Guard> guards = graph_.guards;
+  std::erase_if(guards, needs_running);
   for (const symbolic::Symbol& symbol : symbols) append_range_guards(symbol, guards);
   for (const symbolic::Guard& guard : guards) checks.push_back(symbols_.check(*this, guard));
   return checks;

@@ -30,6 +30,32 @@ std::string real_inverse(const NodeWriter& in) {
   return out.add("Slice", {y, out.list({0}), one, out.list({-1})});
 }
 
+// PyTorch's nearest neighbours. It multiplies where ONNX's Resize divides, and a place that lies
+// just on the border between two samples can then take the other.
+std::string nearest_by_reciprocal(const ops::Resize& op, const NodeWriter& in) {
+  Exporter& out = in.out;
+  const auto real = [&](const std::string& integers) {
+    return out.cast(integers, kInt64, kFloat32);
+  };
+  const std::string half = out.scalar(0.5, kFloat32);
+  std::string y = in.operand(0);
+  for (size_t i = 0; i < op.resized.size(); ++i) {
+    const int64_t axis = op.resized[i];
+    const std::string size = out.add("Gather", {out.add("Shape", {y}), out.integer(axis)});
+    const std::string count =
+        out.add("Gather", {in.list(ops::Resize::kSizes), out.integer(static_cast<int64_t>(i))});
+    const std::string step = op.scales.empty() ? out.add("Div", {real(size), real(count)})
+                                               : out.scalar(1 / op.scales[i], kFloat32);
+    std::string places = real(out.add("Range", {out.integer(0), count, out.integer(1)}));
+    if (op.coordinates == ops::Resize::Coordinates::kHalfPixel)
+      places = out.add("Add", {places, half});
+    const std::string nearest = out.cast(out.add("Mul", {places, step}), kFloat32, kInt64);
+    y = out.add("Gather", {y, out.add("Min", {nearest, out.add("Sub", {size, out.integer(1)})})},
+                {{"axis", axis}});
+  }
+  return y;
+}
+
 }  // namespace
 
 Names emit(const ops::Dft& op, const NodeWriter& in) {
@@ -41,6 +67,12 @@ Names emit(const ops::Dft& op, const NodeWriter& in) {
 
 Names emit(const ops::Resize& op, const NodeWriter& in) {
   using enum ops::Resize::Coordinates;
+  using enum ops::Resize::Rounding;
+  const bool is_pytorchs = (op.coordinates == kAsymmetric && op.rounding == kFloor) ||
+                           (op.coordinates == kHalfPixel && op.rounding == kRoundPreferCeil);
+  if (op.mode == ops::Resize::Mode::kNearest && op.by_reciprocal && is_pytorchs &&
+      !op.resized.empty() && in.operand(ops::Resize::kScales).empty())
+    return {nearest_by_reciprocal(op, in)};
   const auto word = [](auto value) { return std::string(name_of(value)); };
   AttributeDefs attributes{
       {"mode", word(op.mode)},

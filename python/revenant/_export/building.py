@@ -20,7 +20,8 @@ def _output_names(trace: Trace, given: Sequence[str] | None) -> list[str]:
         if len(set(names)) != count or len(names) != count or not all(isinstance(name, str) and name for name in names):
             raise Error(f"output_names: expected {count} different names, one for each output, but got {given!r}")
         return names
-    return [name or ("output" if count == 1 else f"output{i}") for i, (name, _) in enumerate(trace.outputs)]
+    names = [f"output{name}" if name[:1].isdigit() else name for name, _ in trace.outputs]
+    return [name or ("output" if count == 1 else f"output{i}") for i, name in enumerate(names)]
 
 
 def _labels(trace: Trace) -> dict[Value, list[str]]:

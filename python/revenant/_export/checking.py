@@ -194,10 +194,11 @@ class Check:
         subject = self.trace.subject
         tensors = [given.example for given in subject.signature.inputs] + [w.original for w in subject.weights.values()]
         with _exact_torch(any(tensor.is_cuda for tensor in tensors)):
-            start = Checkpoint(self.trace)
+            start, arguments = Checkpoint(self.trace), subject.signature.contents()
             try:
                 for call, sizes in enumerate(trial_sizes(self.trace), 1):
                     if not self._trial(call, sizes, sizes == subject.signature.examples()):
                         break
             finally:
                 start.restore()
+                arguments.restore()

@@ -45,6 +45,14 @@ def negated(index: Affine, minus: int = 0) -> Affine:
     return Affine(index.probe, -index.slope, -index.offset - minus)
 
 
+def gap_between(a: Affine, b: Affine) -> int | None:
+    """a - b for two probes of one loop, if it is a number."""
+    if a.probe.loop is not b.probe.loop or a.slope != b.slope:
+        return None
+    gap = (a.probe.index - b.probe.index) * a.slope + a.offset - b.offset
+    return gap if isinstance(gap, int) else None
+
+
 def set_apart(index: Affine) -> Any:
     """Traces again, with one more step taken out of the loop at the end where `index` changes its sign."""
     loop = index.probe.loop

@@ -32,6 +32,8 @@ def is_data(leaf: Any) -> bool:
 
 
 def _members(container: Any) -> list[Any]:
+    if isinstance(container, list):
+        return list.copy(container)  # Past the methods of the capture's own lists.
     return [part for pair in container.items() for part in pair] if isinstance(container, dict) else list(container)
 
 
@@ -55,17 +57,15 @@ class Contents:
         return True
 
     def _visit(self, path: Path, item: Any) -> list[tuple[Path, Any]]:
-        if isinstance(item, list) and hasattr(item, "held"):  # One of the capture's own sequences.
-            item = item.held
         if isinstance(item, np.ndarray):
             self._is_new(item)
             self.leaves[path] = self._saved[id(item)][1]
         elif isinstance(item, tuple):
             return [((*path, i), member) for i, member in enumerate(item)]
         elif isinstance(item, list | deque | set):
-            self.sequences[path] = item, len(item)
+            self.sequences[path] = item, len(members := _members(item))
             if self._is_new(item) and not isinstance(item, set):
-                return [((*path, i), member) for i, member in enumerate(item)]
+                return [((*path, i), member) for i, member in enumerate(members)]
         elif isinstance(item, dict):
             if self._is_new(item):
                 return [((*path, key if is_data(key) else id(key)), member) for key, member in item.items()]

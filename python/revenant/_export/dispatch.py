@@ -56,7 +56,7 @@ def _lowered(name: str, lowering: Lowering, args: Any, kwargs: dict[str, Any]) -
     tensors = [item for item in flattened((args, tuple(kwargs.values()))) if isinstance(item, Traced)]
     floats = [x.parts[0].dtype for x in tensors if "float" in x.parts[0].dtype]
     floats.append(dtype_name(kwargs.get("dtype") or torch.get_default_dtype()))
-    kind = floats[0] if "float" in floats[0] else "float64"
+    kind = floats[0] if tensors and "float" in floats[0] else "float64"
     rest = _converted(args[lowering.is_view :], lowering, kind)
     named = {key: _converted(item, lowering, kind) for key, item in kwargs.items()}
     if lowering.is_view:
@@ -139,6 +139,8 @@ class Dispatch(TorchDispatchMode):
                 if result.parts[0].shape != out.parts[0].shape:
                     raise Unsupported("with an `out` that it must resize")
                 return _write(out, result)
+        if name == "detach_":
+            return args[0]
         if torch.Tag.inplace_view in func.tags:  # It changes sizes, where a write changes only values.
             raise Unsupported("")
         writes = name.endswith("_") and not name.endswith("__") and func._schema.is_mutable

@@ -1,5 +1,6 @@
 """An export from start to end: trace until nothing new is learnt, build the program, and check it."""
 
+import gc
 import sys
 import threading
 import warnings
@@ -17,13 +18,17 @@ from revenant._export import shadows
 from revenant._export.building import build
 from revenant._export.checking import Check
 from revenant._export.contents import Contents, name_of
+from revenant._export.leftovers import release
 from revenant._export.refusal import Restart, refusals
 from revenant._export.signature import Signature
+from revenant._export.stand_ins import adapt_torch
 from revenant._export.tape import Tape
 from revenant._export.tracing import Subject, Trace
-from revenant._export.trials import is_fixed
-from revenant._export.weights import has_values, named_weights
+from revenant._export.trials import is_fixed, share_allowed
+from revenant._export.weights import KEEP_INSIDE, has_values, named_weights
 from revenant._program import Program
+
+SECOND_OPINION = 13  # More probes in the second trace of a loop, which shows what depended on their number.
 
 # The stand-ins for builtins are seen by every thread.
 _one_at_a_time = threading.RLock()
@@ -40,6 +45,9 @@ def _own_torch() -> Iterator[None]:
         stack.enter_context(_disable_current_modes())
         while torch._C._len_torch_function_stack():
             stack.callback(torch._C._push_on_torch_function_stack, torch._C._pop_torch_function_stack())
+        if not gc.get_freeze_count():  # The traces search the heap, and need only see what they made.
+            gc.freeze()
+            stack.callback(gc.unfreeze)
         # The fast path of the transformer layers reads the mask, and puts zeros at padded positions.
         stack.callback(torch.backends.mha.set_fastpath_enabled, torch.backends.mha.get_fastpath_enabled())
         torch.backends.mha.set_fastpath_enabled(False)
@@ -53,16 +61,27 @@ def _own_torch() -> Iterator[None]:
                 del Tape.current
 
 
-def _settled(subject: Subject) -> Trace:
-    # Two of PyTorch's own looks at values, which change no result.
-    shadows.replace(torch.distributions.Distribution, "_validate_args", False)
-    shadows.replace(
-        torch.nn.modules.transformer, "_detect_is_causal_mask", lambda mask, hint=None, size=None: hint is True
-    )
+def _settled(subject: Subject, notes: list[str]) -> Trace:
+    adapt_torch()
+    counts = []
+
+    def traced(extra_probes: int) -> Trace:
+        try:
+            return Trace(subject, extra_probes)
+        finally:
+            counts.append(release(Tape.current))
+
+    has_filled_caches = False
     while True:
         try:
-            trace = Trace(subject)
-            if trace.loops.traced and Trace(subject, extra_probes=1).fingerprint() != trace.fingerprint():
+            trace = traced(0)
+            made_real, kept = counts[-1]
+            if made_real and not has_filled_caches:  # Later traces read them, and must agree with this one.
+                has_filled_caches = True
+                continue
+            if kept:
+                notes.append(f"forward() kept a tensor outside the module, which the program forgets. {KEEP_INSIDE}")
+            if trace.loops.traced and traced(SECOND_OPINION).fingerprint() != trace.fingerprint():
                 lines = ", ".join(dict.fromkeys(loop.plan.line for loop in trace.loops.traced))
                 raise Error(
                     f"{lines}: this loop cannot be rolled up: Python code counts its steps, or goes through a list of "
@@ -77,10 +96,13 @@ def _settled(subject: Subject) -> Trace:
 def _notes_on_sizes(trace: Trace) -> Iterator[str]:
     guarded = {name for left, _, right in trace.guards for name in _native.symbols_of(left - right)}
     for name, symbol in trace.subject.signature.symbols.items():
-        if name not in guarded or not is_fixed(trace, name):
-            continue
         branches = [(line, gap) for line, gap in trace.tape.branches if name in _native.symbols_of(gap)]
         line, last = branches[-1] if branches else ("", 0)
+        if name not in guarded or not is_fixed(trace, name):
+            if branches and share_allowed(trace, name) < 0.4:
+                lines = ", ".join(dict.fromkeys(line for line, _ in branches))
+                yield f"{lines}: the program takes few sizes of {name!r}. Try an example of the other branch."
+            continue
         counted = {gap - last for place, gap in branches if place == line and isinstance(gap - last, int)}
         if len(counted) > 3 and not symbol.is_fixable:
             raise Error(
@@ -118,7 +140,7 @@ def export_module(
             module, Signature(module, args, kwargs, dynamic_shapes), contents, named_weights(module, held)
         )
         with shadows.removed_afterwards():
-            trace = _settled(subject)
+            trace = _settled(subject, notes)
         notes += _notes_on_sizes(trace)
         notes += [
             f"forward() writes to its input {name!r}. The program does not: return it instead."
@@ -133,6 +155,6 @@ def export_module(
             checked = Check(trace, program, tolerance)
             checked.run()
             notes += checked.notes
-    for note in notes:
+    for note in dict.fromkeys(notes):
         warnings.warn(note, ExportWarning, stacklevel=3)
     return program

@@ -16,7 +16,7 @@ from revenant._export.lowerings import LOWERINGS
 from revenant._export.refusal import refusal
 from revenant._export.replay import is_constant
 from revenant._export.scalars import SYMBOLIC, held_by
-from revenant._export.sequences import PLACEHOLDER, Collected, Lazy, Steps, counted
+from revenant._export.sequences import PLACEHOLDER, Collected, Filling, Lazy, Steps, counted
 from revenant._export.tape import Tape, Value, flattened, fn
 from revenant._export.traced import METHODS, Traced, dtype_name, plain_torch
 from revenant._export.weights import fresh_constant
@@ -40,7 +40,7 @@ def _is_dynamic(size: Any) -> bool:
 def _numbers(data: Any) -> Any:
     """Nested lists of what the numbers and one-element tensors in `data` hold."""
     if isinstance(data, Collected):
-        data = data.held
+        data = data.items()
     if isinstance(data, list | tuple | range):
         return [_numbers(item) for item in data]
     return data.read() if isinstance(data, Traced) else held_by(data)
@@ -173,6 +173,8 @@ def _lifted(argument: Any, keeps_lazy: bool) -> Any:
         return Tape.current.loops.lifted(argument)
     if isinstance(argument, Lazy):
         return argument if keeps_lazy else _lifted(argument.items(), keeps_lazy)
+    if isinstance(argument, Filling):
+        return _lifted(list(argument), keeps_lazy)
     if type(argument) in (list, tuple):
         return type(argument)(_lifted(item, keeps_lazy) for item in argument)
     if isinstance(argument, type) and hasattr(argument, "original"):  # As in `dtype=float`.
@@ -183,7 +185,7 @@ def _lifted(argument: Any, keeps_lazy: bool) -> Any:
 class Interception(TorchFunctionMode):
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name = getattr(func, "__name__", "")
-        if func is torch.device:
+        if func is torch.device or name == "__get__" and func.__self__ is torch._C.TensorBase.requires_grad:
             return func(*args, **(kwargs or {}))
         is_op = isinstance(func, torch._ops.OpOverload | torch._ops.OpOverloadPacket)
         keeps_lazy = name in ("tensor", "as_tensor", "new_tensor", "__getitem__", "__setitem__")

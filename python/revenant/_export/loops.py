@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-import ctypes
-import sys
+import dis
+import gc
+import inspect
 from collections.abc import Iterator
+from types import CodeType
 from typing import Any, NoReturn
 
 import torch
@@ -16,7 +18,7 @@ from revenant._export.refusal import asking_frame, frames, user_line
 from revenant._export.rolling import Loop, LoopPlan
 from revenant._export.scalars import SYMBOLIC, symbolic
 from revenant._export.scanning import TOO_SHORT
-from revenant._export.sequences import Collected, Steps
+from revenant._export.sequences import Collected, Filling, Steps
 from revenant._export.tape import Tape, Value
 from revenant._export.traced import Traced
 from revenant._export.weights import Lifted
@@ -28,7 +30,17 @@ class Loops:
     def __init__(self, plans: dict[Any, LoopPlan], lifted: Lifted, extra_probes: int) -> None:
         self.plans, self.lifted, self.extra_probes = plans, lifted, extra_probes
         self.traced: list[Loop] = []
-        self.measured: set[int] = set()  # The lists whose length was asked for inside a loop.
+        self.measured: set[int] = set()  # The lists whose length mattered inside a loop.
+        self.indexed: dict[int, set[tuple[Loop, int]]] = {}  # Those that a loop's step indexed, with its factor.
+        self._lists: dict[int, list[Any]] = {}  # Those whose class was changed.
+
+    def _set_class(self, held: list[Any], kind: type) -> None:
+        self._lists[id(held)] = held
+        _native.set_list_class(held, kind)
+
+    def restore_lists(self) -> None:
+        while self._lists:
+            _native.set_list_class(self._lists.popitem()[1], list)
 
     def _values(self, contents: Contents) -> dict[Path, Value]:
         values: dict[Path, Value] = {}
@@ -57,9 +69,12 @@ class Loops:
         grown = {}
         for path, (sequence, length) in after.sequences.items():
             if before.sequences.get(path, (None, length))[1] != length:
-                if type(sequence) is not list or id(sequence) in self.measured:
+                if not isinstance(sequence, list) or id(sequence) in self.measured:
                     unsettled(path, "Keep a window of fixed length in a tensor.")
                 grown[path] = sequence
+            growth = length - before.sequences.get(path, (None, length))[1]
+            if any(user is loop and slope != growth for user, slope in self.indexed.get(id(sequence), ())):
+                loop.refuse(f"its step indexes the list {name_of(path[1:])!r}. Call torch.stack on the list first.")
 
         def is_collected(path: Path) -> bool:
             return any(path[: len(start)] == start for start in grown)
@@ -86,14 +101,25 @@ class Loops:
         yield from map(steps.item, range(head))
         loop = Loop(plan, steps.length - head - tail)
         self.traced.append(loop)
-        for _ in range(plan.probes + self.extra_probes):
-            before = self._look(loop)
+        filling: list[list[Any]] = []
+        before = after = self._look(loop)
+        for _ in range(plan.probes + (min(self.extra_probes, 1) if loop.depth else self.extra_probes)):
+            for path, (held, length) in after.sequences.items():
+                is_wanted = plan.indexes_lists or before.sequences.get(path, (None, length))[1] != length
+                if type(held) is list and is_wanted:
+                    self._set_class(held, Filling)
+                    filling.append(held)
             yield steps.item(symbolic(loop.open_probe()))
             if Tape.current.probe is not loop.probes[-1]:
                 self.check_closed(but=loop)
-        after = self._look(loop)
+            before, after = after, self._look(loop)
         loop.close()
-        _adopt(self._check_settled(loop, before, after))
+        grown = self._check_settled(loop, before, after)
+        for held in filling:
+            self._set_class(held, list)
+        for held in grown + (_hidden_lists(loop) if frame and _builds_lists(frame.f_code) else []):
+            if type(held) is list:
+                self._set_class(held, Collected)
         yield from (steps.item(symbolic(steps.length - tail + i)) for i in range(tail))
 
     def check_closed(self, but: Loop | None = None) -> None:
@@ -102,12 +128,18 @@ class Loops:
                 loop.refuse("it is left early, or its items are taken with next(). Let a `for` run to its end.")
 
 
-def _adopt(lists: list[list[Any]]) -> None:
-    """Gives each variable that holds one of the lists a sequence that knows its true length."""
-    for frame in frames():
-        variables = frame.f_locals
-        names = [name for name, held in variables.items() if any(held is grown for grown in lists)]
-        for name in names:
-            variables[name] = Collected(variables[name])
-        if names and sys.version_info < (3, 13):
-            ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(frame), ctypes.c_int(0))
+def _builds_lists(code: CodeType) -> bool:
+    return bool(code.co_flags & inspect.CO_GENERATOR) or dis.opmap["LIST_APPEND"] in code.co_code[::2]
+
+
+def _hidden_lists(loop: Loop) -> list[list[Any]]:
+    """Those that comprehensions are filling, which no variable holds yet."""
+    last = len(loop.probes) - 1
+    alive = [tensor for reference in Tape.current.tensors if (tensor := reference()) is not None]
+    made = [tensor for tensor in alive if loop.index_of(tensor.parts[0].peek() or loop.probes[0].step) == last]
+    del alive
+    holders = gc.get_referrers(*made) if made else []
+    if tuples := [holder for holder in holders if type(holder) in (tuple, dict)]:
+        holders += gc.get_referrers(*tuples)
+    own = made, holders, tuples
+    return [held for held in holders if type(held) is list and len(held) > last and not any(held is x for x in own)]

@@ -2,31 +2,45 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 from revenant import _native
-from revenant._export.conditions import is_never_negative
+from revenant._error import Error
+from revenant._export.conditions import OnSizes, gap_between, is_never_negative
 from revenant._export.engine import execute
 from revenant._export.refusal import refusal, user_line
 from revenant._export.scalars import affine_of
-from revenant._export.tape import Value, apply, emit, fn
+from revenant._export.tape import Tape, Value, apply, at_sizes, emit, fn
 
 
 @dataclass(eq=False)
 class Memory:
     value: Value
     is_dense: bool  # Whether PyTorch would surely lay it out row by row.
-    neighbours: list[Memory] = field(default_factory=list)  # PyTorch may or may not make these one memory with it.
-    spoiled_at: str = ""  # The line of a write to a neighbour.
+    # PyTorch may or may not make these one memory with it. Each function tries to guard that it does not.
+    neighbours: list[tuple[Memory, Callable[[], bool]]] = field(default_factory=list)
+    # The line of each write to a neighbour, and the functions on the way from there.
+    doubts: dict[Memory, tuple[str, list[Callable[[], bool]]]] = field(default_factory=dict)
 
-    def spoil_neighbours(self) -> None:
-        reached, pending = {self}, list(self.neighbours)
+    def note_write(self) -> None:
+        reached, pending = {self}, [(memory, [parts]) for memory, parts in self.neighbours]
         while pending:
-            if (memory := pending.pop()) not in reached:
+            memory, way = pending.pop()
+            if memory not in reached:
                 reached.add(memory)
-                memory.spoiled_at = memory.spoiled_at or user_line()
-                pending += memory.neighbours
+                memory.doubts.setdefault(self, (user_line(), way))
+                pending += [(other, [*way, parts]) for other, parts in memory.neighbours]
+
+    def check_certain(self) -> None:
+        while self.doubts:
+            line, way = self.doubts.popitem()[1]
+            if not any(parts() for parts in way):
+                raise refusal(
+                    f"this reads a tensor that the write at {line} may or may not have changed, as reshape(), "
+                    "contiguous() and view_as_real() copy at some sizes and layouts only. Call clone() before writing."
+                )
 
 
 def _last_put(x: Value, axis: int, start: Value, length: Any) -> Value | None:
@@ -34,10 +48,7 @@ def _last_put(x: Value, axis: int, start: Value, length: Any) -> Value | None:
     wanted = affine_of(start)
     while wanted and (put := x.made_by("put")) and put[1] == axis and length is None and put[3] is None:
         written = affine_of(put[2])
-        if not written or written.probe.loop is not wanted.probe.loop or written.slope != wanted.slope:
-            break
-        gap = (wanted.probe.index - written.probe.index) * wanted.slope + wanted.offset - written.offset
-        if not isinstance(gap, int) or not is_never_negative(written):
+        if not written or (gap := gap_between(wanted, written)) is None or not is_never_negative(written):
             break
         if gap == 0:
             return put[4]
@@ -92,11 +103,7 @@ class View:
         return self._value if self._value_for is self.memory.value else None
 
     def read(self) -> Value:
-        if self.memory.spoiled_at:
-            raise refusal(
-                f"this reads a tensor that the write at {self.memory.spoiled_at} may or may not have changed, as "
-                "reshape(), contiguous() and view_as_real() copy at some layouts only. Call clone() before writing."
-            )
+        self.memory.check_certain()
         if self.parent is None:
             return self.memory.value
         if self._value_for is not self.memory.value:
@@ -108,28 +115,44 @@ class View:
             return
         if self.parent is None:
             self.memory.value = value
-            self.memory.spoil_neighbours()
+            self.memory.note_write()
         else:
             self.parent.write(_with_part(self.parent.read(), self.function, self.arguments, value))
             self._value, self._value_for = value, self.memory.value
 
-    def layout(self) -> _native.Tensor:
-        """A fake tensor with the strides that this has if its memory is dense."""
+    def layout(self, sizes: dict[str, int] | None = None) -> _native.Tensor:
+        """A fake tensor with the strides that this has if its memory is dense; at these sizes, if given."""
         if self.parent is None:
-            return _native.fake(self.dtype, self.shape)
-        whole = self.parent.layout()
+            return _native.fake(self.dtype, at_sizes(self.shape, sizes))
+        whole, arguments = self.parent.layout(sizes), at_sizes(self.arguments, sizes)
         if self.function != "take":
-            return execute(self.function, (whole, *self.arguments))[0]
-        axis, _, length = self.arguments
-        return (
-            _native.call("select", (whole, axis, 0))
-            if length is None
-            else execute("slice", (whole, axis, 0, length, 1))[0]
-        )
+            return execute(self.function, (whole, *arguments))[0]
+        axis, _, length = arguments
+        return execute(*(("select", (whole, axis, 0)) if length is None else ("slice", (whole, axis, 0, length, 1))))[0]
 
     @property
     def is_dense(self) -> bool:
         return self.memory.is_dense and (self.parent is None or self.layout().is_contiguous())
+
+    def copied_unless(self, value: Value, is_viewed: Callable[[_native.Tensor, Any], bool]) -> View:
+        """A copy, as PyTorch makes at most sizes. Where one is 1, `is_viewed` may hold for the layout and sizes."""
+
+        def is_viewed_at(sizes: dict[str, int]) -> bool:
+            try:
+                return is_viewed(self.layout(sizes), sizes)
+            except Error:  # The module takes no such size, or a size depends on data.
+                return False
+
+        def parts() -> bool:
+            symbols = Tape.current.symbols
+            usual = {name: size + 2 for name, size in Tape.current.examples.items()}
+            names = [name for name in symbols if is_viewed_at(usual | {name: 1})]
+            names = names or list(symbols) * is_viewed_at(dict.fromkeys(symbols, 1))
+            return all(OnSizes(symbols[name], ">=", 2).decide() for name in names)
+
+        copy = View.of(value)
+        copy.link(self, parts)
+        return copy
 
     def maybe_copied(self, value: Value, is_dense: bool = False) -> View:
         """`value`, in memory that may be this view's."""
@@ -137,6 +160,6 @@ class View:
         copy.link(self)
         return copy
 
-    def link(self, other: View) -> None:
-        self.memory.neighbours.append(other.memory)
-        other.memory.neighbours.append(self.memory)
+    def link(self, other: View, parts: Callable[[], bool] = lambda: False) -> None:
+        self.memory.neighbours.append((other.memory, parts))
+        other.memory.neighbours.append((self.memory, parts))

@@ -127,9 +127,9 @@ def calls_of(values: Iterable[Value]) -> list[Call]:
 def _follows_from(value: Value, allows_size: Callable[[_native.Size], bool]) -> bool:
     """Whether only constants, weights that have values and such sizes go into it."""
     tape = Tape.current
-    for source in ancestors([tape.in_scope(value)]):
+    for source in ancestors([value]):
         if source.call is None:
-            if source.tensor.is_fake or source in tape.variables:
+            if source.tensor.is_fake or source in tape.variables or source.id in tape.changing:
                 return False
         elif source.call.function == "step" or not all(
             allows_size(item) for item in flattened(source.call.arguments) if isinstance(item, _native.Size)
@@ -138,11 +138,12 @@ def _follows_from(value: Value, allows_size: Callable[[_native.Size], bool]) -> 
     return True
 
 
-def is_constant(value: Value) -> bool:
-    return _follows_from(value, lambda size: False)
+def is_constant(value: Value, as_traced: bool = False) -> bool:
+    """With `as_traced`, a probe's value is taken as it is, and not for what its loop leaves."""
+    return _follows_from(value if as_traced else Tape.current.in_scope(value), lambda size: False)
 
 
-def _computed(value: Value) -> np.ndarray:
+def computed(value: Value) -> np.ndarray:
     def run() -> np.ndarray:
         replay = Replay(None, ChainMap())
         replay.run(calls_of(ancestors([value])))
@@ -156,14 +157,15 @@ def evaluate(value: Value) -> np.ndarray:
     tape = Tape.current
     value = tape.in_scope(value)
     tape.frozen.update((source, user_line()) for source in ancestors([value]) if source.call is None)
-    return _computed(value)
+    return computed(value)
 
 
 def example_of(number: Value) -> int | None:
     """An integer at the example's sizes, unless it depends on data."""
+    number = Tape.current.in_scope(number)
     if not _follows_from(number, lambda size: _native.example_of(size) is not None):
         return None
-    return int(_computed(Tape.current.in_scope(number)).item())
+    return int(computed(number).item())
 
 
 def as_dim(held: Any) -> Dim:

@@ -24,6 +24,7 @@ class LoopPlan:
     probes: int = 4
     head: int = 0  # Steps that run before the loop, with numbers for their index.
     tail: int = 0
+    indexes_lists: bool = False  # Every list is then watched from the first step on.
 
 
 class Loop:

@@ -16,7 +16,7 @@ import torch.fx.experimental.sym_node  # Gives SymInt its operators.
 from revenant import _native
 from revenant._export import shadows
 from revenant._export.conditions import Both, Condition, Not, OnData, OnSizes, OnStep, negated
-from revenant._export.refusal import refusal
+from revenant._export.refusal import Restart, refusal
 from revenant._export.replay import evaluate, is_constant
 from revenant._export.tape import Affine, Dim, Tape, Value, emit, fn
 
@@ -137,8 +137,10 @@ _ON_DIMS: dict[str, Callable[[Any, Any], Any]] = {
 def arithmetic(name: str, a: Any, b: Any) -> Any:
     if name == "div" or Node(a).is_float() or Node(b).is_float():
         x, y = _tensor(a, "float64"), _tensor(b, "float64")
-        value = fn.floor(x / y) if name == "floordiv" else emit(name, x, y)
+        value = fn.round((x - fn.remainder(x, y)) / y) if name == "floordiv" else emit(name, x, y)
         exact = _exact(name, a, b)
+        if name == "floordiv" and (quotient := _exact("div", a, b)):
+            exact = quotient[0] // quotient[1], 1
         return Ratio(*exact, value) if exact else value
     if is_dim(a) and is_dim(b) and name in _ON_DIMS:
         return _ON_DIMS[name](a, b)
@@ -322,7 +324,10 @@ class Node:
         held = self.held
         if isinstance(held, Value) and is_constant(held):
             return evaluate(held).item()
-        if affine_of(held):
+        if affine := affine_of(held):
+            if not affine.probe.loop.plan.indexes_lists:
+                affine.probe.loop.plan.indexes_lists = True
+                raise Restart
             raise refusal(
                 "this needs the step of a loop as a Python number, so the loop cannot be rolled up. Index a tensor "
                 "with it, not a list: torch.stack the list first."

@@ -10,7 +10,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from revenant import _native
-from revenant._export.conditions import require
+from revenant._export.conditions import gap_between, is_never_negative, require
 from revenant._export.replay import Body, Slot, calls_of
 from revenant._export.tape import Tape, Value, ancestors, fn, spelling
 
@@ -139,6 +139,19 @@ class Scan:
         sizes = zip(reversed(small.shape), reversed(value.shape), strict=False)
         return small.dtype == value.dtype and small.rank <= value.rank and all(a in (1, b) for a, b in sizes)
 
+    def _past_puts(self, value: Value) -> Value:
+        """A read that an early probe made, without that probe's writes to other places, as its step may never run."""
+        take = value.made_by("take")
+        if not take or take[3] is not None or not (wanted := take[2].affine) or wanted.probe.loop is not self.loop:
+            return value
+        x = take[0]
+        while (put := x.made_by("put")) and (self.loop.index_of(x) or 0) >= self.head and put[1::2] == take[1::2]:
+            written = put[2].affine
+            if not written or not is_never_negative(wanted) or gap_between(wanted, written) in (None, 0):
+                break
+            x = put[0]
+        return Tape.current.record("take", (x, *take[1:]), [value.tensor])[0]
+
     def _initial(self, slot: Slot) -> Value:
         value, lag = slot
         found = self.history.get((value, self.head - lag))
@@ -147,7 +160,7 @@ class Scan:
             found = found if found and (found.shape, found.dtype) == (value.shape, value.dtype) else None
             self.history[value, self.head - 1] = found
         if isinstance(found, Value):
-            return self.loop.raw(found).expand(value.shape)
+            return self.loop.raw(self._past_puts(found)).expand(value.shape)
         return fn.full(value.shape, 0 if found is None else found, value.dtype)
 
     def _sequence(self, value: Value) -> Value | None:

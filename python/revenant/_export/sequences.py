@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dis
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -10,14 +12,22 @@ from torch.utils._pytree import tree_flatten, tree_unflatten
 
 from revenant import _native
 from revenant._export import shadows
-from revenant._export.refusal import refusal
+from revenant._export.refusal import OURS, asking_frame, refusal
 from revenant._export.replay import as_dim
-from revenant._export.scalars import held_by, symbolic
+from revenant._export.scalars import affine_of, held_by, symbolic
 from revenant._export.tape import Dim, Tape
 from revenant._export.traced import plain_torch
 
-ITERATING = ["enumerate", "zip", "reversed", "len", "range", "sum"]
+ITERATING = ["enumerate", "zip", "reversed", "len", "range", "sum", "map"]
 _NEAR_ENDS = {repr(part) for part in (slice(None), slice(1, None), slice(-1), slice(None, None, -1))}
+
+
+_CALLS = ("CALL", "CALL_KW", "PRECALL")
+
+
+def _is_ours() -> bool:
+    """Whether the capture itself is what iterates."""
+    return sys._getframe(2).f_code.co_filename.startswith(OURS)
 
 
 class _NoLength(TypeError):
@@ -27,13 +37,16 @@ class _NoLength(TypeError):
 class Lazy(list[Any]):
     """A list to PyTorch's parser of arguments. What it holds as one is never read."""
 
-    held: Any = ()
+    __slots__ = ()
 
     def steps(self) -> Steps:
         raise NotImplementedError
 
     def __iter__(self) -> Iterator[Any]:
         shadows.provide(ITERATING)
+        if (frame := asking_frame()) and dis.opname[frame.f_code.co_code[frame.f_lasti]] in _CALLS and not _is_ours():
+            shadows.provide(["list", "tuple"])
+            raise refusal("this hands a sequence of dynamic length to a function that counts its items. Use a `for`.")
         steps = self.steps()
         if isinstance(steps.length, int):
             return map(steps.item, range(steps.length))
@@ -103,17 +116,15 @@ class Steps(Lazy):
 
 
 class Collected(Lazy):
-    """A list to which a loop appended."""
+    """A list to which a loop appended. It has an item for each probe, and stands for one with each step's."""
 
-    def __init__(self, held: list[Any]) -> None:
-        list.__init__(self, held or [PLACEHOLDER])
-        self.held = held
+    __slots__ = ()
 
     def items(self) -> list[Any]:
-        return self.held
+        return list.copy(self)
 
     def steps(self) -> Steps:
-        rows = [tree_flatten(item) for item in self.held]
+        rows = [tree_flatten(item) for item in self.items()]
         if not all(isinstance(leaf, torch.Tensor) for row, _ in rows for leaf in row) or not rows:
             self._refuse()
         columns = [torch.stack(column) for column in zip(*(row for row, _ in rows), strict=True)]
@@ -122,32 +133,58 @@ class Collected(Lazy):
     def __getitem__(self, index: Any) -> Any:
         # Near either end, the probes' items are the right ones.
         if isinstance(index, int) and index in (0, -1):
-            return self.held[index]
+            return self.items()[index]
         if isinstance(index, slice) and repr(index) in _NEAR_ENDS:
-            return Collected(self.held[index])
+            return Collected(self.items()[index])
         return super().__getitem__(index)
 
-    def __bool__(self) -> bool:
-        return bool(self.held) if Tape.current.probe else super().__bool__()
-
-    def append(self, item: Any) -> None:
-        self.held.append(item)
-
     def insert(self, index: Any, item: Any) -> None:
-        self.held.insert(index, item)
+        list.insert(self, self._refuse() if index != 0 else 0, item)
+
+    def pop(self, index: Any = -1) -> Any:
+        return list.pop(self, index if index in (0, -1) else self._refuse())
 
     def extend(self, items: Any) -> None:
-        self.held.extend(items.items() if isinstance(items, Lazy) else items)
+        list.extend(self, items.items() if isinstance(items, Lazy) else items)
 
     def __iadd__(self, items: Any) -> Any:
         self.extend(items)
         return self
 
-    def reverse(self) -> None:
-        self.held.reverse()
+    append, reverse, clear = list.append, list.reverse, list.clear
 
-    def pop(self, index: Any = -1) -> Any:
-        return self.held.pop(index)
+
+class Filling(list[Any]):
+    """A list while a loop appends to it. It tells the loop of each use that depends on how long it is by now."""
+
+    __slots__ = ()
+
+    def _note_use(self) -> None:
+        Tape.current.loops.measured.add(id(self))
+
+    def __len__(self) -> int:
+        self._note_use()
+        return list.__len__(self)
+
+    def __bool__(self) -> bool:
+        return list.__len__(self) > 0
+
+    def __iter__(self) -> Iterator[Any]:
+        self._note_use()
+        return list.__iter__(self)
+
+    def __reversed__(self) -> Iterator[Any]:
+        self._note_use()
+        return list.__reversed__(self)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            self._note_use()
+        elif affine := affine_of(held_by(index)):
+            loop = affine.probe.loop
+            Tape.current.loops.indexed.setdefault(id(self), set()).add((loop, affine.slope))
+            index = symbolic(affine.slope * (loop.first + affine.probe.index) + affine.offset)
+        return list.__getitem__(self, index)
 
 
 def counted(start: Any, stop: Any, stride: int) -> Steps:

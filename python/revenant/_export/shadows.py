@@ -73,7 +73,10 @@ def provide(names: Iterable[str] | None = None) -> None:
 
 
 def replace(owner: Any, name: str, stand_in: Any) -> None:
-    _undoing.callback(setattr, owner, name, getattr(owner, name))
+    if name in vars(owner):
+        _undoing.callback(setattr, owner, name, vars(owner)[name])
+    else:
+        _undoing.callback(delattr, owner, name)
     setattr(owner, name, stand_in)
 
 

@@ -10,6 +10,7 @@ from torch.utils import _pytree as pytree
 
 from revenant import _native
 from revenant._error import Error, expect
+from revenant._export.contents import Contents
 from revenant._export.tape import FRESH, Dim
 from revenant._export.traced import dtype_name
 from revenant._export.weights import is_plain, part_dtype
@@ -102,7 +103,7 @@ class Signature:
         if children and not children[0][0]:
             if spec is not None:
                 raise Error(f"dynamic_shapes: {name!r} is no tensor, so it is fixed. To vary it, pass a tensor.")
-            if any(isinstance(field, torch.Tensor) for field in getattr(argument, "__dict__", {}).values()):
+            if any(isinstance(field, torch.Tensor) for field in Contents(argument).leaves.values()):
                 raise Error(
                     f"args: {name!r} is a {type(argument).__name__} that holds tensors. Pass a tuple or a dict."
                 )
@@ -159,6 +160,9 @@ class Signature:
         if not symbol.min <= value <= symbol.max:
             raise Error(f"{where} is {example}, but {label!r} must be from {symbol.min} to {symbol.max}")
         return lambda symbols: derive(symbols[label])
+
+    def contents(self) -> Contents:
+        return Contents(self._arguments)
 
     def dims(self) -> dict[str, Dim]:
         return {name: _native.symbol(name, s.min, s.max, s.example) for name, s in self.symbols.items()}

@@ -5,19 +5,20 @@ import math
 import operator
 import types
 from collections.abc import Callable
+from itertools import starmap
 from typing import Any
 
 import torch
 
-from revenant._export.scalars import SYMBOLIC, Node, symbolic
+from revenant._export.refusal import refusal
+from revenant._export.scalars import SYMBOLIC, Node, arithmetic, symbolic
 from revenant._export.sequences import Collected, Lazy, Steps, counted
-from revenant._export.shadows import stands_in_for
-from revenant._export.tape import Tape
+from revenant._export.shadows import replace, stands_in_for
 from revenant._export.traced import Traced
 
 
 def _number(given: Any) -> Any:
-    return given.item() if isinstance(given, Traced) else given
+    return given.item() if isinstance(given, torch.Tensor) and given.numel() == 1 else given
 
 
 def _steps(sequence: Any) -> Steps | None:
@@ -43,8 +44,6 @@ def _len(sequence: Any) -> Any:
         return sequence.shape[0]
     if isinstance(sequence, Lazy):
         return symbolic(sequence.steps().length)
-    if hasattr(Tape, "current") and Tape.current.probe:
-        Tape.current.loops.measured.add(id(sequence))
     return len(sequence)
 
 
@@ -59,16 +58,24 @@ def _enumerate(iterable: Any, start: Any = 0) -> Any:
 @stands_in_for(zip)
 def _zip(*iterables: Any, strict: bool = False) -> Any:
     columns = [steps for steps in map(_steps, iterables) if steps is not None]
-    if not columns or len(columns) < len(iterables):
+    if not columns:
         return zip(*iterables, strict=strict)
+    if len(columns) < len(iterables):
+        raise refusal("this zips a sequence of dynamic length with one of fixed length. Make both tensors.")
     length = functools.reduce(torch.sym_min, (symbolic(steps.length) for steps in columns))
     return Steps(counted(0, length, 1).length, lambda i: tuple(steps.item(i) for steps in columns))
+
+
+@stands_in_for(map)
+def _map(function: Any, *iterables: Any) -> Any:
+    rows = _zip(*iterables)
+    return Steps(rows.length, lambda i: function(*rows.item(i))) if isinstance(rows, Steps) else starmap(function, rows)
 
 
 @stands_in_for(reversed)
 def _reversed(sequence: Any) -> Any:
     if isinstance(sequence, Collected):
-        return Collected(sequence.held[::-1])
+        return Collected(sequence.items()[::-1])
     steps = _steps(sequence)
     return reversed(sequence) if steps is None else steps[::-1]
 
@@ -83,7 +90,7 @@ def _sum(iterable: Any, /, start: Any = 0) -> Any:
 def _copied(kind: type) -> Callable[..., Any]:
     def copy(*given: Any) -> Any:
         if given and isinstance(given[0], Lazy):
-            return Collected(list(given[0].held)) if isinstance(given[0], Collected) else given[0]
+            return Collected(given[0].items()) if isinstance(given[0], Collected) else given[0]
         return kind(*given)
 
     return copy
@@ -148,3 +155,48 @@ _MATH["pow"] = stands_in_for(math.pow)(
     lambda a, b: operator.pow(_float(a), b) if isinstance(a, SYMBOLIC) or isinstance(b, SYMBOLIC) else math.pow(a, b)
 )
 stands_in_for(math)(types.SimpleNamespace(**vars(math) | _MATH))
+
+
+def _repeated(multiply: Any) -> Callable[..., Any]:
+    def repeat(count: Any, other: Any) -> Any:
+        if type(other) is not list or len(other) != 1:
+            return multiply(count, other)
+
+        def tensor() -> Any:
+            row = torch.tensor(other)
+            return row.expand(count, *row.shape[1:])
+
+        return Steps(counted(0, count, 1).length, lambda index: other[0], tensor)
+
+    return repeat
+
+
+def _floor_divided(a: Any, b: Any) -> Any:
+    if not all(isinstance(number, int | float | torch.SymInt | torch.SymFloat) for number in (a, b)):
+        return NotImplemented
+    return symbolic(arithmetic("floordiv", *(x.node.held if isinstance(x, SYMBOLIC) else x for x in (a, b))))
+
+
+def adapt_torch() -> None:
+    """Changes a few things of PyTorch's, until shadows.py undoes them."""
+    # Libraries ask these, and then take the paths that do not look at values.
+    replace(torch.compiler, "_is_compiling_flag", True)
+    replace(torch.compiler, "_is_exporting_flag", True)
+    # Two of PyTorch's own looks at values, which change no result.
+    replace(torch.distributions.Distribution, "_validate_args", False)
+    replace(torch.nn.modules.transformer, "_detect_is_causal_mask", lambda mask, hint=None, size=None: hint is True)
+    # A function under @torch.jit.script runs as the Python that it was made from.
+    compiled = torch._C.ScriptFunction.__call__
+    replace(
+        torch._C.ScriptFunction,
+        "__call__",
+        lambda self, *args, **kwargs: getattr(self, "_torchdynamo_inline", functools.partial(compiled, self))(
+            *args, **kwargs
+        ),
+    )
+    replace(torch.SymInt, "__rmul__", _repeated(torch.SymInt.__rmul__))  # As in `[start] * batch`.
+    for kind in torch.SymInt, torch.SymFloat:
+        replace(kind, "__floordiv__", _floor_divided)  # PyTorch's rounds the quotient first, and Python's does not.
+        replace(kind, "__rfloordiv__", lambda divisor, number: _floor_divided(number, divisor))
+        for name, function in _MATH.items():  # numpy's functions call methods of their names.
+            replace(kind, name, function)

@@ -9,7 +9,7 @@ from revenant import _native
 from revenant._error import Error
 from revenant._export.contents import Contents, Path, is_data, is_same, name_of
 from revenant._export.tape import Tape, Value, ancestors
-from revenant._export.weights import Lifted, Weight, is_plain
+from revenant._export.weights import KEEP_INSIDE, Lifted, Weight, is_plain
 
 SEED = "random_seed"
 
@@ -59,9 +59,7 @@ def check_settled(after_first: Contents, after_second: Contents) -> None:
 
 
 def _updates(before: Contents, after: Contents, lifted: Lifted) -> dict[Weight, tuple[str, Value]]:
-    updates = {
-        weight: (weight.names[0], lifted.stand_ins[weight].read()) for weight in lifted.written() if weight.names
-    }
+    updates = {weight: (weight.names[0], lifted.stand_ins[weight].read()) for weight in lifted.written()}
     written = set(updates)
     taken: dict[Any, str] = {}
     for path in replaced_tensors(before, after, lifted):
@@ -97,6 +95,8 @@ def find_states(
     tape = Tape.current
     for weight in lifted.written():
         _check_alone(weight, lifted)
+        if not weight.names:
+            raise Error(f"forward() writes to a tensor outside the module. {KEEP_INSIDE}", "unsupported")
     candidates = [
         State(name, lifted.sources[weight], tape.in_scope(value))
         for weight, (name, value) in _updates(before, after, lifted).items()
@@ -116,9 +116,7 @@ def find_states(
 
 
 def _check(state: State) -> None:
-    tape, value, following = Tape.current, state.value, state.next
-    if value in tape.frozen:
-        raise refused(state.name, f"but {tape.frozen[value]} needs its value in Python. Compute with torch.where.")
+    value, following = state.value, state.next
     fits = (following.dtype, following.rank) == (value.dtype, value.rank)
     if not fits or not all(_native.require(a, "==", b) for a, b in zip(following.shape, value.shape, strict=True)):
         raise refused(

@@ -134,6 +134,14 @@ def substituted(argument: Any, replace: Callable[[Value], Any]) -> Any:
     return replace(argument) if isinstance(argument, Value) else argument
 
 
+def at_sizes(argument: Any, sizes: dict[str, int] | None) -> Any:
+    """With numbers for the symbols that `sizes` has."""
+    if isinstance(argument, tuple) and sizes:
+        return tuple(at_sizes(item, sizes) for item in argument)
+    number = _native.evaluate(argument, sizes) if sizes and isinstance(argument, _native.Size) else None
+    return argument if number is None else number
+
+
 def flattened(argument: Any) -> Iterator[Any]:
     if isinstance(argument, tuple | list):
         for item in argument:
@@ -166,10 +174,11 @@ class Tape:
     current: Tape  # One export runs at a time.
     loops: Loops
 
-    def __init__(self, ids: dict[Any, int]) -> None:
-        self.ids = ids
+    def __init__(self, ids: dict[Any, int], changing: dict[int, str]) -> None:
+        self.ids, self.changing = ids, changing
         self.calls: list[Call] = []
         self.serial = 0
+        self.tensors: list[Any] = []  # A weak reference to each that `forward` was given.
         self.probe: Probe | None = None
         self.is_aside = False  # Calls are then left off the tape, whose probes must stay alike.
         self.origin = ""
@@ -177,6 +186,7 @@ class Tape:
         self.binders: dict[str, Value] = {}
         self.variables: set[Value] = set()  # The sources that differ from call to call.
         self.frozen: dict[Value, str] = {}  # The sources whose values were read, and at which line.
+        self.symbols: dict[str, Dim] = {}
         self.examples: dict[str, int] = {}
         self.fixable: set[str] = set()  # The symbols that the user lets the trace fix.
         self.branches: list[tuple[str, Dim]] = []  # The line and size of each guard that a branch recorded.

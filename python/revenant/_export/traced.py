@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -10,13 +11,14 @@ import numpy as np
 import torch
 from torch.utils._python_dispatch import _disable_current_modes
 
+from revenant._error import Error
 from revenant._export import shadows
 from revenant._export.conditions import require
 from revenant._export.memory import View
 from revenant._export.refusal import refusal
 from revenant._export.replay import evaluate, is_constant
 from revenant._export.scalars import item, symbolic
-from revenant._export.tape import Value, fn
+from revenant._export.tape import Tape, Value, fn
 
 COMPLEX_OF = {"float32": torch.complex64, "float64": torch.complex128}
 
@@ -44,6 +46,7 @@ class Traced(torch.Tensor):
     """A CPU tensor with symbolic sizes and no values. A complex one has two parts."""
 
     parts: tuple[View, ...]
+    tensors: list[Any]  # Those of its own trace.
 
     __torch_function__ = torch._C._disabled_torch_function_impl
 
@@ -60,12 +63,13 @@ class Traced(torch.Tensor):
             tensor = torch.Tensor._make_wrapper_subclass(
                 cls, [symbolic(size) for size in sizes], strides=strides[::-1], dtype=dtype, device="cpu"
             )
-        tensor.parts = parts
+        tensor.parts, tensor.tensors = parts, Tape.current.tensors
+        tensor.tensors.append(weakref.ref(tensor))
         return tensor
 
     @classmethod
     def __torch_dispatch__(cls, *args: Any, **kwargs: Any) -> Any:
-        raise refusal("a tensor of the export was used after it, or on another thread")
+        raise Error("a tensor that export() gave to forward() was used afterwards, or on another thread", "fake")
 
     @staticmethod
     def of(value: Value, is_complex: bool = False) -> Traced:

@@ -10,12 +10,11 @@ import torch
 
 from revenant import _native
 from revenant._error import Error
-from revenant._export import stand_ins  # noqa: F401
 from revenant._export.contents import Contents, Path, name_of
 from revenant._export.dispatch import Dispatch
 from revenant._export.interception import Interception
 from revenant._export.loops import Loops
-from revenant._export.refusal import OURS, TORCH, refusals
+from revenant._export.refusal import OURS, TORCH, Restart, refusals
 from revenant._export.results import Labels, leaves_of
 from revenant._export.rolling import LoopPlan
 from revenant._export.scalars import SYMBOLIC, held_by
@@ -37,6 +36,7 @@ class Subject:
     contents: Contents
     weights: dict[Any, Weight]
     ids: dict[Any, int] = field(default_factory=dict)
+    changing: dict[int, str] = field(default_factory=dict)  # The states that Python reads, by id.
     plans: dict[Any, LoopPlan] = field(default_factory=dict)
 
 
@@ -60,7 +60,7 @@ def _fingerprint(outputs: list[tuple[str, Value]], states: list[State]) -> list[
 class Trace:
     def __init__(self, subject: Subject, extra_probes: int = 0) -> None:
         self.subject = subject
-        self.tape = Tape(subject.ids)
+        self.tape = Tape(subject.ids, subject.changing)
         self.lifted = Lifted(subject.weights)
         self.loops = Loops(subject.plans, self.lifted, extra_probes)
         self.dispatch = Dispatch(self.lifted)
@@ -77,6 +77,7 @@ class Trace:
         try:
             _native.on_fakes(self._run)
         finally:
+            self.loops.restore_lists()
             subject.contents.restore()
 
     def fingerprint(self) -> list[Any]:
@@ -84,7 +85,7 @@ class Trace:
 
     def _run(self) -> None:
         signature, tape = self.subject.signature, self.tape
-        tape.examples = signature.examples()
+        tape.symbols, tape.examples = signature.dims(), signature.examples()
         tape.fixable = {name for name, symbol in signature.symbols.items() if symbol.is_fixable}
         for given in signature.inputs:
             shape = given.shape(signature.dims()) + [2] * given.example.is_complex()
@@ -94,6 +95,9 @@ class Trace:
         self.outputs, after = self._call()
         self.written = [weight.original for weight in self.lifted.written()]
         self.states = self._states(after, self.outputs)
+        if read := {state.value.id: state.name for state in self.states if state.value in tape.frozen}:
+            self.subject.changing.update(read)
+            raise Restart
         replaced = replaced_tensors(before, after, self.lifted)
         if irregular := [path for path in changed_paths(before, after) if path not in replaced]:
             self._check_second_call(after, replaced, irregular)
@@ -132,9 +136,11 @@ class Trace:
         with torch.inference_mode():
             pairs = zip(self.inputs, signature.inputs, strict=True)
             tensors = [Traced.of(value, given.example.is_complex()) for value, given in pairs]
+        arguments = signature.arguments(tensors)
+        given = Contents(arguments)
         try:
             with torch.inference_mode(), self._following_modules(), self.dispatch, Interception():
-                result = call_forward(self.subject.module, *signature.arguments(tensors))
+                result = call_forward(self.subject.module, *arguments)
             self.loops.check_closed()
             outputs = [(name, self._output(name, leaf)) for name, leaf in leaves_of(result)]
         except Exception as error:
@@ -142,19 +148,30 @@ class Trace:
             kind = error.kind if isinstance(error, Error) else "unsupported"
             cause = "" if isinstance(error, Error) else f"forward() raised {type(error).__name__} while it was traced: "
             raise Error(f"{_line_of(error)}: {cause}{error}", kind) from error
+        finally:
+            changed = Contents(arguments)
+            self.loops.restore_lists()
+            given.restore()
         self._raise_refusals()
         returned = {value.id for _, value in outputs}
-        self.lost_writes = [
-            given.name
-            for given, tensor, value in zip(signature.inputs, tensors, self.inputs, strict=True)
-            if (now := tensor.parts[0].memory.value) is not value and self.tape.in_scope(now).id not in returned
-        ]
+
+        def is_lost(tensor: Any) -> bool:
+            return not isinstance(tensor, Traced) or self.tape.in_scope(tensor.read()).id not in returned
+
+        rows = zip(signature.inputs, tensors, self.inputs, strict=True)
+        lost = [x.name for x, tensor, value in rows if tensor.parts[0].memory.value is not value and is_lost(tensor)]
+        for path in changed_paths(given, changed):
+            if path in changed.leaves and is_lost(changed.leaves[path]):
+                lost.append(name_of(path[1:]) if path[0] else f"args.{name_of(path[1:])}")
+        self.lost_writes = lost
         return outputs, Contents(self.subject.module)
 
     def _raise_refusals(self) -> None:
         if missing := self.dispatch.missing:
             rows = "".join(f"\n  {op}, at {', '.join(lines)}" for op, lines in missing.items())
             raise Error(f"these ops cannot be exported:{rows}", "unsupported") from None
+        if refusals and self.subject.changing:
+            raise refused(next(iter(self.subject.changing.values())), f"which Python reads. {refusals[0]}") from None
         if refusals:
             raise refusals[0] from None
 
@@ -201,7 +218,10 @@ class Trace:
         kept = self.labels[:], self.lost_writes
         suspects = self._start_again(after, replaced, irregular)
         name = name_of([*suspects, *(path for path in irregular if not str(path[-1]).startswith("_")), *irregular][0])
-        reason = "so its first call differs from its second. Start that as a tensor of its own, such as zeros."
+        reason = (
+            "so its first call differs from its second. Start that as a tensor of its own, such as zeros. If it is "
+            "only set up once, call the module before you export it."
+        )
         try:
             outputs, later = self._call()
         except Error as error:

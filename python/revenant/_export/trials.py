@@ -50,6 +50,13 @@ def is_fixed(trace: Trace, name: str) -> bool:
     )
 
 
+def share_allowed(trace: Trace, name: str) -> float:
+    """Of the next sizes of this symbol within its range."""
+    examples = trace.subject.signature.examples()
+    sizes = range(examples[name], min(examples[name] + 256, trace.subject.signature.symbols[name].max + 1))
+    return sum(not failing_symbols(trace, examples | {name: size}) for size in sizes) / len(sizes)
+
+
 def trial_sizes(trace: Trace) -> Iterator[dict[str, int]]:
     """The example's, larger ones, smaller ones, and the example's again. Symbols that were equal move apart."""
     symbols = trace.subject.signature.symbols

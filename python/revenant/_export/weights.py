@@ -11,6 +11,7 @@ from revenant._export.refusal import refusal
 from revenant._export.tape import Tape, Value, constant
 from revenant._export.traced import Traced, dtype_name, plain_torch
 
+KEEP_INSIDE = "Keep state in a buffer, or pass it in and out."
 DTYPES = {"float32", "float64", "float16", "bfloat16", "int64", "int32", "int16", "int8", "uint8", "bool"}
 
 
@@ -97,6 +98,8 @@ class Lifted:
 
     def __call__(self, tensor: torch.Tensor) -> Traced:
         if isinstance(tensor, Traced):
+            if tensor.tensors is not Tape.current.tensors:
+                raise refusal(f"this reads a tensor that an earlier call kept outside the module. {KEEP_INSIDE}")
             return tensor
         weight = self.weight_of(tensor)
         if weight not in self.stand_ins:

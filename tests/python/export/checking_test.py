@@ -92,10 +92,14 @@ def test_leaves_everything_as_it_was(fails):
         return torch.lgamma(y) if fails else y
 
     def everything():
+        patched = torch.SymInt, torch.SymFloat, torch.compiler, torch._C.ScriptFunction, nn.modules.transformer
         hooks = nn.modules.module._global_forward_hooks, nn.modules.module._global_forward_pre_hooks
         modes = torch._C._len_torch_function_stack(), torch._C._len_torch_dispatch_stack()
         flags = torch.is_grad_enabled(), torch.is_inference_mode_enabled(), torch.backends.mha.get_fastpath_enabled()
-        scopes = [{name: id(value) for name, value in scope.items()} for scope in (globals(), vars(module))]
+        scopes = [
+            {name: id(value) for name, value in scope.items()}
+            for scope in (globals(), vars(module), *map(vars, patched))
+        ]
         return list(map(len, hooks)), modes, flags, scopes, module.seen.item(), torch.get_rng_state().tolist()
 
     module, x = Function(forward, cell=nn.GRUCell(6, 2), seen=nn.Buffer(torch.zeros(()))), torch.randn(2, 5, 6)

@@ -2,6 +2,7 @@
 
 import collections
 import inspect
+import itertools
 
 import pytest
 import torch
@@ -327,6 +328,55 @@ def from_a_generator(x):
     return h
 
 
+@rolls(scans=2)
+def goes_through_a_comprehension(x):
+    h = 0
+    for y, z in [(frame.sin(), frame) for frame in x.unbind(1)]:
+        h = h * 0.5 + y * z
+    return h
+
+
+@rolls(scans=2)
+def keeps_the_last_hundred(x):
+    return torch.stack([frame.sin() for frame in x.unbind(1)][-100:])
+
+
+@rolls(scans=3)
+def slices_a_list_in_a_dict(x):
+    kept = {"ys": []}
+    for frame in x.unbind(1):
+        kept["ys"].append(frame.sin())
+    return torch.stack(kept["ys"][:30]), torch.stack(kept["ys"][::20])
+
+
+@rolls()
+def indexes_its_results(x):
+    level = [x[:, 0]]
+    for t in range(1, x.shape[1]):
+        level.append(0.5 * x[:, t] + 0.5 * level[t - 1])
+    return torch.stack(level, 1)
+
+
+@rolls(sizes=[(1, 3), *SIZES])
+def is_a_filter(x):
+    y = torch.zeros_like(x)
+    for t in range(x.shape[1]):
+        y[:, t] = x[:, t]
+        for lag, gain in enumerate([0.3, -0.2], 1):
+            if t >= lag:
+                y[:, t] += gain * y[:, t - lag]
+    return y
+
+
+@rolls()
+def maps(x):
+    return torch.stack(list(map(torch.sin, x.unbind(1))))
+
+
+def test_a_list_is_sliced_at_its_real_length():
+    assert_same(keeps_the_last_hundred, sizes=[(1, 3), (1, 150)])
+
+
 @pytest.mark.parametrize("name", ROLLED)
 def test_rolls_up(name):
     function, scans, sizes = ROLLED[name]
@@ -438,15 +488,30 @@ def is_a_while_loop(x):
     return h
 
 
-@refused("torch.stack")
-def goes_through_a_comprehension(x):
-    h = 0
-    for y in [frame.sin() for frame in x.unbind(1)]:
-        h = h * 0.5 + y
-    return h
+@refused("one of fixed length")
+def zips_with_a_list(x):
+    return torch.stack([frame * gain for gain, frame in zip([2.0] * 50, x.unbind(1), strict=False)])
 
 
-@refused("torch.stack the list")
+@refused("Use a `for`")
+def takes_the_first_few(x):
+    return torch.stack([frame for frame in itertools.islice(x.unbind(1), 50)])
+
+
+@refused("window of fixed length")
+def looks_far_back(x):
+    ys = []
+    for frame in x.unbind(1):
+        ys.append(frame + sum(ys[-50:-49]))
+    return torch.stack(ys)
+
+
+@refused("counts its steps")
+def goes_through_a_tuple(x):
+    return torch.stack((*(frame.sin() for frame in x.unbind(1)),)[:8])
+
+
+@refused("torch.stack on the list")
 def indexes_a_list(x):
     gains = [1.0] * 100
     return torch.stack([x[:, t] * gains[t] for t in range(x.shape[1])])

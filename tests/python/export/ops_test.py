@@ -1,6 +1,7 @@
 """ATen's ops, at symbolic sizes. Each function gets float32[batch, time, 6]."""
 
 import math
+import warnings
 
 import numpy as np
 import pytest
@@ -44,6 +45,13 @@ def whole(x):
 
 def square(x):
     return x[:, :6] + 4 * torch.eye(6)
+
+
+with warnings.catch_warnings(action="ignore"):  # TorchScript is deprecated.
+
+    @torch.jit.script
+    def scripted(x):
+        return x.view(x.size(0), -1).tanh()
 
 
 def written(x, index, value):
@@ -149,6 +157,11 @@ CASES = {
         x[:, : min(x.shape[1], 11)],
     ),
     "from_the_end": lambda x: (x[:, -int(x.shape[1] * 0.3) :], x[:, : -x[0, :5, 0].argmax() - 1]),
+    "float_ranges": lambda x: (torch.arange(0, x.shape[1] * 0.1, 0.1), torch.tensor(x.shape[1] // 0.1)),
+    "numpy_on_sizes": lambda x: x / np.sqrt(x.shape[1]) + np.log(x.shape[1] / 3),
+    "repeated_list": lambda x: (torch.tensor([[3]] * len(x)), torch.stack([x[:, 0]] * x.shape[1], 1)),
+    "scripted": lambda x: scripted(x),
+    "dynamic_groups": lambda x: F.conv1d(x.mT.flatten(0, 1)[None], EDGES.repeat(len(x) * 6, 1, 1), groups=len(x) * 6),
     "power_of_two": lambda x: F.pad(x, (0, 0, 0, 2 ** math.ceil(math.log2(x.shape[1] + 4)) - x.shape[1])),
     "item": lambda x: (x / x.abs().max().item(), x[:, : int(x[0, :5, 0].argmax()) + 1], torch.arange(whole(x).max())),
     "products": lambda x: (
@@ -213,9 +226,18 @@ CASES = {
 }
 
 
+@pytest.mark.parametrize("suffix", [".rvn", ".onnx"])
 @pytest.mark.parametrize("name", CASES)
-def test_matches_pytorch(name):
-    assert_same(Function(lambda x: CASES[name](x)))
+def test_matches_pytorch(name, suffix):
+    assert_same(Function(lambda x: CASES[name](x)), suffix=suffix)
+
+
+@pytest.mark.parametrize("suffix", [".rvn", ".onnx"])
+def test_nearest_samples_on_a_border(suffix):
+    def forward(x):
+        return F.interpolate(channels(x), scale_factor=0.3, mode="nearest-exact"), F.interpolate(channels(x), 77)
+
+    assert_same(forward, sizes=[(1, 21), (1, 99), (1, 1001)], suffix=suffix)
 
 
 LAYERS = {

@@ -111,10 +111,12 @@ def test_so_is_a_branch_on_what_follows_from_sizes():
 
 
 def test_says_when_a_size_is_fixed():
+    with pytest.warns(revenant.ExportWarning, match="takes few sizes of 'time'"):
+        export(lambda x: x[:, :-1] if x.shape[1] % 4 else x)
     with pytest.warns(revenant.ExportWarning, match="fixes 'batch' at 1"):
         export(lambda x: x.squeeze(0), example=(1, 5))
     with pytest.raises(revenant.Error, match=r"signature_test.py:\d+: this needs the dynamic size time"):
-        export(lambda x: x * [0.5].__mul__(x.shape[1])[0])
+        export(lambda x: x * len("a".ljust(x.shape[1])))
 
 
 def test_a_branch_on_data_is_refused_even_if_forward_hides_the_error():

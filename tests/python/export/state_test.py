@@ -1,5 +1,7 @@
 """What a module keeps from call to call is carried, or refused by name."""
 
+import functools
+
 import numpy as np
 import pytest
 import torch
@@ -141,3 +143,41 @@ def test_a_weight_that_decides_a_branch_cannot_be_replaced():
     module = Function(lambda self, x: x if self.flag else -x, flag=nn.Buffer(torch.tensor(True)))
     with pytest.raises(revenant.Error, match="flag"):
         assert_same(module).with_weights({"flag": torch.tensor(False)})
+
+
+def test_a_global_cache_of_constants_holds_real_tensors_afterwards():
+    window = functools.cache(lambda size: torch.hann_window(size) + 1)
+    assert_same(lambda x: torch.stack([frame * window(6) for frame in x.unbind(1)]))
+    assert type(window(6)) is torch.Tensor
+    assert torch.equal(window(6), torch.hann_window(6) + 1)
+
+
+def test_state_outside_the_module_does_not_pass_unnoticed():
+    total, kept = torch.zeros(()), {}
+    with pytest.raises(revenant.Error, match="writes to a tensor outside the module"):
+        export(lambda x: x * total.add_(1), check=False)
+    assert total == 0
+    with pytest.warns(revenant.ExportWarning, match="kept a tensor outside the module"):
+        export(lambda x: x * kept.setdefault("first", x.mean()), check=False)
+
+
+def test_a_cache_among_the_arguments_must_be_returned():
+    class Cached(nn.Module):
+        def forward(self, x, cache, returns):
+            cache["sum"] = cache["sum"] + x
+            return (x, cache) if returns else x
+
+    x = torch.ones(2)
+    assert revenant.export(Cached().eval(), (x, {"sum": x}, True)).outputs[1].name == "output1.sum"
+    with pytest.warns(revenant.ExportWarning, match="writes to its input 'args.1.sum'"):
+        revenant.export(Cached().eval(), (x, {"sum": x}, False))
+
+
+def test_a_position_that_python_reads():
+    def forward(self, x):
+        start = int(self.position)
+        self.cache[start : start + x.shape[1]] = x[0]
+        self.position += x.shape[1]
+        return self.cache[: start + x.shape[1]]
+
+    assert_same(Function(forward, cache=nn.Buffer(torch.zeros(99, 6)), position=nn.Buffer(torch.tensor(0))))

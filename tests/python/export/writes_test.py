@@ -101,6 +101,17 @@ def test_writes(function):
     assert_same(function)
 
 
+def test_a_copy_that_is_a_view_at_a_size_of_one_is_guarded():
+    def forward(x):
+        y = x + 1
+        y[:, -1].contiguous().mul_(2)
+        return y
+
+    assert assert_same(forward, sizes=[(2, 5), (3, 2)]).guards == ["batch >= 2", "time >= 2"]
+    with pytest.raises(revenant.Error, match=r"clone\(\) before writing"):
+        export(forward, example=(1, 5), check=False)
+
+
 def test_refuses_a_write_whose_reach_depends_on_the_layout():
     def forward(x):
         y = x.transpose(1, 2) * 2

@@ -13,7 +13,7 @@ from revenant._export.lowerings.registry import Unsupported, axis_of, lowers
 from revenant._export.memory import View
 from revenant._export.replay import as_dim, is_constant
 from revenant._export.scalars import affine_of, difference
-from revenant._export.tape import Affine, Dim, Tape, Value, fn
+from revenant._export.tape import Affine, Dim, Tape, Value, at_sizes, fn
 from revenant._export.traced import Traced
 
 view = partial(lowers, is_view=True)
@@ -73,10 +73,14 @@ def view_(x: View, size: Any) -> View:
 
 @view("reshape")
 def reshape(x: View, shape: Any) -> View:
-    viewed, layout = view_(x, shape), x.layout()
+    viewed = view_(x, shape)
+
+    def is_viewed(layout: _native.Tensor, sizes: Any = None) -> bool:
+        return _native.call("reshape", (layout, at_sizes(viewed.shape, sizes))).is_alias_of(layout)
+
     if not x.memory.is_dense:
         return x if viewed.shape == x.shape else x.maybe_copied(viewed.read())
-    return viewed if _native.call("reshape", (layout, viewed.shape)).is_alias_of(layout) else View.of(viewed.read())
+    return viewed if is_viewed(x.layout()) else x.copied_unless(viewed.read(), is_viewed)
 
 
 view("view_as")(lambda x, other: view_(x, other.shape))
@@ -87,7 +91,7 @@ view("reshape_as")(lambda x, other: reshape(x, other.shape))
 def contiguous(x: View) -> View:
     if not x.memory.is_dense:
         return x.maybe_copied(x.read(), is_dense=True)
-    return x if x.is_dense else View.of(x.read())
+    return x if x.is_dense else x.copied_unless(x.read(), lambda layout, sizes: layout.is_contiguous())
 
 
 @view("flatten ravel")

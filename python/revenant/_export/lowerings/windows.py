@@ -29,7 +29,11 @@ def conv(
     if not all(isinstance(size, int) for size in pads):
         x, pads = fn.pad(x, [pads[i + end] for i in reversed(range(count)) for end in (0, count)], "constant", 0.0), []
     if not isinstance(groups, int):
-        raise Unsupported("with a dynamic number of groups")
+        if (count, x.rank, weight.shape[:2], dilations) != (1, 3, (groups, 1), [1]):
+            raise Unsupported("with a dynamic number of groups")
+        windows = fn.unfold(fn.pad(x, pads, "constant", 0.0), 2, weight.shape[2], per_axis(stride, 1)[0])
+        y = fn.sum(windows * weight, [-1], False)
+        return y if bias is None else y + fn.unsqueeze(bias, 1)
     return _batched(
         "conv", count, x, weight, bias, strides=per_axis(stride, count), dilations=dilations, pads=pads, groups=groups
     )[0]
