@@ -9,11 +9,12 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from revenant import _native
+from revenant._export import shadows
 from revenant._export.dispatch import lower_directly
 from revenant._export.indexing import get_item, set_item
 from revenant._export.joining import join
 from revenant._export.lowerings import LOWERINGS
-from revenant._export.refusal import refusal
+from revenant._export.refusal import TORCH, asking_frame, refusal
 from revenant._export.replay import is_constant
 from revenant._export.scalars import SYMBOLIC, held_by
 from revenant._export.sequences import PLACEHOLDER, Collected, Filling, Lazy, Steps, counted
@@ -187,6 +188,8 @@ class Interception(TorchFunctionMode):
         name = getattr(func, "__name__", "")
         if func is torch.device or name == "__get__" and func.__self__ is torch._C.TensorBase.requires_grad:
             return func(*args, **(kwargs or {}))
+        if name in ("size", "__get__") and (frame := asking_frame()) and not frame.f_code.co_filename.startswith(TORCH):
+            shadows.provide(["isinstance"])  # Nothing would tell that it was asked about a size.
         is_op = isinstance(func, torch._ops.OpOverload | torch._ops.OpOverloadPacket)
         keeps_lazy = name in ("tensor", "as_tensor", "new_tensor", "__getitem__", "__setitem__")
         args = _lifted(tuple(args), keeps_lazy)

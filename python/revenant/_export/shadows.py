@@ -35,17 +35,21 @@ class _ClassStandIn(type):
     def __eq__(cls, other: object) -> bool:
         return other is cls or other is cls.original
 
+    def __getattr__(cls, name: str) -> Any:
+        return getattr(cls.original, name)
+
     def __hash__(cls) -> int:
         return hash(cls.original)
 
 
+def class_stand_in(original: type, function: Callable[..., Any]) -> type:
+    bases = (original,) if original in (int, float, list, tuple) else ()
+    return _ClassStandIn(original.__name__, bases, {"original": original, "function": staticmethod(function)})
+
+
 def stands_in_for(original: Any) -> Callable[[Any], Any]:
     def register(function: Any) -> Any:
-        STAND_INS[id(original)] = function
-        if isinstance(original, type):
-            bases = () if original is range else (original,)
-            members = {"original": original, "function": staticmethod(function)}
-            STAND_INS[id(original)] = _ClassStandIn(original.__name__, bases, members)
+        STAND_INS[id(original)] = class_stand_in(original, function) if isinstance(original, type) else function
         return function
 
     return register

@@ -13,7 +13,7 @@ import torch
 from revenant._export.refusal import refusal
 from revenant._export.scalars import SYMBOLIC, Node, arithmetic, symbolic
 from revenant._export.sequences import Collected, Lazy, Steps, counted
-from revenant._export.shadows import replace, stands_in_for
+from revenant._export.shadows import class_stand_in, replace, stands_in_for
 from revenant._export.traced import Traced
 
 
@@ -45,6 +45,12 @@ def _len(sequence: Any) -> Any:
     if isinstance(sequence, Lazy):
         return symbolic(sequence.steps().length)
     return len(sequence)
+
+
+@stands_in_for(isinstance)
+def _isinstance(instance: Any, kinds: Any) -> bool:
+    plain = {torch.SymInt: 0, torch.SymFloat: 0.0, torch.SymBool: False}
+    return isinstance(instance, kinds) or type(instance) in plain and isinstance(plain[type(instance)], kinds)
 
 
 @stands_in_for(enumerate)
@@ -159,7 +165,7 @@ stands_in_for(math)(types.SimpleNamespace(**vars(math) | _MATH))
 
 def _repeated(multiply: Any) -> Callable[..., Any]:
     def repeat(count: Any, other: Any) -> Any:
-        if type(other) is not list or len(other) != 1:
+        if type(other) is not list or len(other) != 1 or isinstance(other[0], torch.Tensor):
             return multiply(count, other)
 
         def tensor() -> Any:
@@ -175,6 +181,15 @@ def _floor_divided(a: Any, b: Any) -> Any:
     if not all(isinstance(number, int | float | torch.SymInt | torch.SymFloat) for number in (a, b)):
         return NotImplemented
     return symbolic(arithmetic("floordiv", *(x.node.held if isinstance(x, SYMBOLIC) else x for x in (a, b))))
+
+
+def _legacy_tensor(kind: Any, *given: Any, **options: Any) -> Any:
+    """torch.LongTensor and its like, which take sizes or data."""
+    if given and isinstance(given[0], list | tuple) and not isinstance(given[0], torch.Size):
+        return torch.tensor(given[0], dtype=kind.dtype)
+    sizes = given[0] if given and isinstance(given[0], torch.Size) else given
+    is_dynamic = any(isinstance(size, torch.SymInt) for size in sizes)
+    return torch.empty(tuple(sizes), dtype=kind.dtype) if is_dynamic else kind(*given, **options)
 
 
 def adapt_torch() -> None:
@@ -194,6 +209,9 @@ def adapt_torch() -> None:
             *args, **kwargs
         ),
     )
+    for name in "FloatTensor", "DoubleTensor", "LongTensor", "IntTensor", "BoolTensor":
+        legacy = getattr(torch, name)
+        replace(torch, name, class_stand_in(legacy, functools.partial(_legacy_tensor, legacy)))
     replace(torch.SymInt, "__rmul__", _repeated(torch.SymInt.__rmul__))  # As in `[start] * batch`.
     for kind in torch.SymInt, torch.SymFloat:
         replace(kind, "__floordiv__", _floor_divided)  # PyTorch's rounds the quotient first, and Python's does not.

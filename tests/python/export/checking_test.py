@@ -1,5 +1,6 @@
 """The export's check of itself, training mode, and what it leaves behind."""
 
+import contextlib
 import itertools
 import math
 
@@ -29,7 +30,7 @@ def test_makes_more_than_one_call():
 
 def test_tries_other_sizes():
     def forward(x):
-        return x * 2 if isinstance(x.shape[1], int) and x.shape[1] != 12 else x
+        return x * 2 if type(x.shape[1]) is int and x.shape[1] != 12 else x
 
     with pytest.raises(revenant.Error, match="call 2, batch=5, time=21"):
         export(forward)
@@ -38,7 +39,7 @@ def test_tries_other_sizes():
 
 def test_skips_the_sizes_that_the_module_rejects():
     def forward(x):
-        if isinstance(x.shape[1], int) and x.shape[1] > 12:
+        if type(x.shape[1]) is int and x.shape[1] > 12:
             raise ValueError("too long")
         return x
 
@@ -103,11 +104,15 @@ def test_leaves_everything_as_it_was(fails):
         return list(map(len, hooks)), modes, flags, scopes, module.seen.item(), torch.get_rng_state().tolist()
 
     module, x = Function(forward, cell=nn.GRUCell(6, 2), seen=nn.Buffer(torch.zeros(()))), torch.randn(2, 5, 6)
+
+    def attempt():
+        with pytest.raises(revenant.Error, match="lgamma") if fails else contextlib.nullcontext():
+            export(module, lambda batch, time: (x,))
+
+    attempt()  # PyTorch imports some of its parts on first use.
     before = everything()
-    try:
-        export(module, lambda batch, time: (x,))
-    except revenant.Error:
-        assert fails
+    attempt()
+    assert not hasattr(torch.SymInt, "sqrt") and not torch.compiler.is_compiling() and module.seen == 0
     assert everything() == before
 
 
