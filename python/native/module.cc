@@ -43,11 +43,7 @@ void translate_error(const std::exception_ptr& thrown, void* python_class) {
   }
 }
 
-}  // namespace
-}  // namespace revenant::python
-
-NB_MODULE(_native, module) {
-  using namespace revenant::python;
+void initialize(nb::module_& module) {
   // An interpreter may exit with objects alive, which is no leak of ours.
   nb::set_leak_warnings(false);
   nb::object error = nb::module_::import_("revenant._error").attr("Error");
@@ -59,3 +55,8 @@ NB_MODULE(_native, module) {
   bind_functions(module);
   bind_recording(module);
 }
+
+}  // namespace
+}  // namespace revenant::python
+
+NB_MODULE(_native, module) { revenant::python::initialize(module); }

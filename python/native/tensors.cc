@@ -20,16 +20,15 @@ using Array = nb::ndarray<nb::ro>;
 
 // Keeps a Python array alive for as long as a tensor is on its memory.
 struct Borrowed {
-  DLManagedTensorVersioned managed = {};
   Array array;
+  DLManagedTensorVersioned managed;
 };
 
 Tensor borrow(const Array& array) {
-  auto* borrowed = new Borrowed{.array = array};
   const nb::dlpack::dtype dtype = array.dtype();
-  borrowed->managed = {
+  const DLManagedTensorVersioned managed = {
       .version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION},
-      .manager_ctx = borrowed,
+      .manager_ctx = nullptr,
       .deleter =
           [](DLManagedTensorVersioned* self) { delete static_cast<Borrowed*>(self->manager_ctx); },
       .flags = 0,
@@ -40,6 +39,8 @@ Tensor borrow(const Array& array) {
                     .shape = const_cast<int64_t*>(array.shape_ptr()),
                     .strides = const_cast<int64_t*>(array.stride_ptr()),
                     .byte_offset = 0}};
+  auto* borrowed = new Borrowed{array, managed};
+  borrowed->managed.manager_ctx = borrowed;
   return from_dlpack(&borrowed->managed);
 }
 
