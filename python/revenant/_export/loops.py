@@ -117,7 +117,7 @@ class Loops:
         grown = self._check_settled(loop, before, after)
         for held in filling:
             self._set_class(held, list)
-        for held in grown + (_hidden_lists(loop) if frame and _builds_lists(frame.f_code) else []):
+        for held in grown + (_hidden_lists(loop, after) if frame and _builds_lists(frame.f_code) else []):
             if type(held) is list:
                 self._set_class(held, Collected)
         yield from (steps.item(symbolic(steps.length - tail + i)) for i in range(tail))
@@ -132,7 +132,7 @@ def _builds_lists(code: CodeType) -> bool:
     return bool(code.co_flags & inspect.CO_GENERATOR) or dis.opmap["LIST_APPEND"] in code.co_code[::2]
 
 
-def _hidden_lists(loop: Loop) -> list[list[Any]]:
+def _hidden_lists(loop: Loop, seen: Contents) -> list[list[Any]]:
     """Those that comprehensions are filling, which no variable holds yet."""
     last = len(loop.probes) - 1
     alive = [tensor for reference in Tape.current.tensors if (tensor := reference()) is not None]
@@ -141,5 +141,7 @@ def _hidden_lists(loop: Loop) -> list[list[Any]]:
     holders = gc.get_referrers(*made) if made else []
     if tuples := [holder for holder in holders if type(holder) in (tuple, dict)]:
         holders += gc.get_referrers(*tuples)
-    own = made, holders, tuples
-    return [held for held in holders if type(held) is list and len(held) > last and not any(held is x for x in own)]
+    known = {id(made), id(tuples), id(holders), *(id(sequence) for sequence, _ in seen.sequences.values())}
+    found = [held for held in holders if type(held) is list and len(held) > last and id(held) not in known]
+    holders.clear()  # It holds itself, and a tuple that is being built must have no other owner.
+    return found

@@ -44,7 +44,10 @@ class Lazy(list[Any]):
 
     def __iter__(self) -> Iterator[Any]:
         shadows.provide(ITERATING)
-        if (frame := asking_frame()) and dis.opname[frame.f_code.co_code[frame.f_lasti]] in _CALLS and not _is_ours():
+        frame = asking_frame()
+        if frame and any(getattr(constant, "co_name", "") == "<genexpr>" for constant in frame.f_code.co_consts):
+            shadows.provide(["tuple"])
+        if frame and dis.opname[frame.f_code.co_code[frame.f_lasti]] in _CALLS and not _is_ours():
             shadows.provide(["list", "tuple"])
             raise refusal("this hands a sequence of dynamic length to a function that counts its items. Use a `for`.")
         steps = self.steps()

@@ -97,7 +97,8 @@ def _copied(kind: type) -> Callable[..., Any]:
     def copy(*given: Any) -> Any:
         if given and isinstance(given[0], Lazy):
             return Collected(given[0].items()) if isinstance(given[0], Collected) else given[0]
-        return kind(*given)
+        items: list[Any] = list(*given)
+        return items if isinstance(items, Collected) else kind(items)
 
     return copy
 

@@ -220,9 +220,9 @@ def keeps_a_window(x):
 
 @rolls()
 def keeps_state_in_containers(x):
-    state = {"layers": [torch.zeros_like(x[:, 0]) for _ in range(3)]}
+    state = {"layers": [torch.zeros_like(x[:, 0]) for _ in range(6)]}
     for frame in x.unbind(1):
-        for i in range(3):
+        for i in range(6):
             frame = state["layers"][i] = torch.tanh(state["layers"][i] + frame)
     return state["layers"]
 
@@ -373,8 +373,23 @@ def maps(x):
     return torch.stack(list(map(torch.sin, x.unbind(1))))
 
 
-def test_a_list_is_sliced_at_its_real_length():
-    assert_same(keeps_the_last_hundred, sizes=[(1, 3), (1, 150)])
+@rolls(scans=2)
+def slices_a_tuple(x):
+    return torch.vstack(tuple(frame.sin() for frame in x.unbind(1))[-100:])
+
+
+@rolls()
+def replaces_a_list_of_states(x):
+    states = [torch.zeros_like(x[:, 0]) for _ in range(5)]
+    for frame in x.unbind(1):
+        states = [torch.tanh(h + frame * i) for i, h in enumerate(states)]
+    states[2] = states[2] * 2
+    return states
+
+
+@pytest.mark.parametrize("function", [keeps_the_last_hundred, slices_a_tuple])
+def test_results_are_sliced_at_their_real_length(function):
+    assert_same(function, sizes=[(1, 3), (1, 150)])
 
 
 @pytest.mark.parametrize("name", ROLLED)

@@ -26,6 +26,20 @@ def cat(parts: list[Value], dim: int = 0) -> Value:
     return join([part for part in parts if part.shape != (0,)] or parts, dim, is_stack=False)
 
 
+def _joined_by_rank(ways: dict[int, tuple[int, bool]], parts: list[Value]) -> Value:
+    """`ways` has the axis, and whether it is new, for each rank. Its last entry also serves higher ranks."""
+    ranks = {min(part.rank, max(ways)) for part in parts}
+    if len(ranks) > 1 or not ranks <= ways.keys():
+        raise Unsupported("")  # PyTorch's decomposition adds the missing axes.
+    return join(parts, *ways[ranks.pop()])
+
+
+copies("vstack row_stack")(partial(_joined_by_rank, {1: (0, True), 2: (0, False)}))
+copies("hstack")(partial(_joined_by_rank, {0: (0, True), 1: (0, False), 2: (1, False)}))
+copies("column_stack")(partial(_joined_by_rank, {1: (1, True), 2: (1, False)}))
+copies("dstack")(partial(_joined_by_rank, {2: (2, True), 3: (2, False)}))
+
+
 @copies("pad")
 def pad(x: Value, pads: list[Dim], mode: str = "constant", value: Any = None) -> Value:
     return x if all(size == 0 for size in pads) else fn.pad(x, pads, mode, float(value or 0))
