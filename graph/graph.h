@@ -118,6 +118,16 @@ struct State {
 // The state that a program's random numbers follow from, if it draws any.
 inline constexpr std::string_view kSeedState = "random_seed";
 
+// Marks a graph that sessions take a block at a time. Its nodes stay those of the offline model:
+// graph/streaming/ turns them into stages when a Model is made.
+struct Streaming {
+  static constexpr int64_t kLongestWarmUp = int64_t{1} << 24;
+
+  std::string input;
+  int64_t axis = 0;
+  int64_t warm_up = 0;  // The frames of silence that come before every stream.
+};
+
 struct Graph {
   std::vector<Value> values;
   std::vector<Node> nodes;
@@ -128,6 +138,7 @@ struct Graph {
   std::vector<symbolic::Guard> guards;
   std::map<std::string, std::string> metadata;
   Device device = kCpu;
+  std::optional<Streaming> streaming = std::nullopt;
 
   Value& value(ValueId id) { return values[static_cast<size_t>(id)]; }
   const Value& value(ValueId id) const { return values[static_cast<size_t>(id)]; }

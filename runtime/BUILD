@@ -12,6 +12,7 @@ _PUBLIC_HEADERS = [
     "model.h",
     "session.h",
     "stream_pool.h",
+    "streaming.h",
 ]
 
 revenant_library(

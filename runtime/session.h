@@ -45,7 +45,21 @@ struct PlanInfo {
   bool is_real_time = false;
 };
 
+// A session's state at one moment, in memory of its own.
+class Snapshot {
+ private:
+  friend class Session;
+  Snapshot() = default;
+
+  std::shared_ptr<const void> layout_;  // Changes whenever the session's states change their room.
+  std::vector<int64_t> counts_;
+  std::vector<std::byte> bytes_;
+};
+
 // One stream through a model: its state, and the memory to step it. One thread at a time.
+//
+// With a streaming program (runtime/streaming.h), a call takes a block of any length, and gives the
+// frames that are ready, which may be none.
 class Session {
  public:
   // Starts in the initial state.
@@ -66,6 +80,21 @@ class Session {
   // step that succeeds does not allocate, lock or make a system call.
   [[nodiscard]] Status step(BufferList<InputBuffer> inputs,
                             BufferList<OutputBuffer> outputs) noexcept;
+  // Ends the stream of a streaming program: gives the frames that waited for its end, and resets.
+  // Throws if the offline model would refuse a signal of that length.
+  Tensors finish();
+  // The same on your buffers. Real-time, like step().
+  [[nodiscard]] Status finish(BufferList<OutputBuffer> outputs) noexcept;
+
+  // For an audio host: takes any number of frames, and gives as many, latency() frames late. The
+  // outputs may be the inputs. It needs a streaming program whose outputs have the input's rate,
+  // prepared for every length up to some maximum. Longer blocks are split. Real-time, like step(),
+  // but a stream uses one or the other.
+  [[nodiscard]] Status process(BufferList<InputBuffer> inputs,
+                               BufferList<OutputBuffer> outputs) noexcept;
+  // The frames of zeros that process() gives first. Throws if the program does not suit process().
+  int64_t latency() const;
+
   // The sizes of an output of the last step. After prepare(), the largest that each axis can have,
   // at any length, so a buffer of that many elements always suffices.
   std::span<const int64_t> output_sizes(size_t output) const;
@@ -77,6 +106,17 @@ class Session {
   NamedTensors state() const;
   // Replaces the named states.
   void set_state(const NamedTensors& state);
+
+  // Whether the state is free of NaN and infinity. If not, reset() or restore() it. Real-time on
+  // the CPU.
+  bool is_finite() const noexcept;
+
+  // The state now, with room for any later one. Call prepare() first.
+  Snapshot snapshot() const;
+  // Each copies between the state and a snapshot that this session made since its last prepare().
+  // Real-time, like step().
+  [[nodiscard]] Status save(Snapshot& snapshot) const noexcept;
+  [[nodiscard]] Status restore(const Snapshot& snapshot) noexcept;
 
   // The plan in use, after prepare() or run().
   PlanInfo plan_info() const;
