@@ -16,6 +16,7 @@ revenant_library(
     srcs = ["load_model.cc"],
     hdrs = ["load_model.h"],
     deps = [
+        "//export/nam",
         "//export/onnx",
         "//export/rvn",
         "//weights:identify",

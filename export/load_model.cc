@@ -1,6 +1,7 @@
 #include "revenant/export/load_model.h"
 
 #include "revenant/base/file_io.h"
+#include "revenant/export/nam/nam.h"
 #include "revenant/export/onnx/onnx.h"
 #include "revenant/weights/identify.h"
 
@@ -12,6 +13,8 @@ Program load_any(const Source& source, const std::filesystem::path& name,
                  const LoadOptions& options) {
   const FileKind kind = in_file(name, [&] { return identify(InputFile(source)); });
   if (kind == FileKind::kSafetensors) return load(source, options);
+  if (kind == FileKind::kJson)
+    return in_file(name, [&] { return nam::load(InputFile(source), options.weights); });
   // Protobuf has no signature, so anything unknown may be ONNX.
   if (kind == FileKind::kOnnx || kind == FileKind::kUnknown)
     return load_onnx(source, {.weights = options.weights});

@@ -10,7 +10,8 @@
 
 namespace revenant {
 
-// The program in a .rvn or ONNX file. The content tells the format, whatever the file is called.
+// The program in a .rvn, ONNX or .nam file. The content tells the format, whatever the file is
+// called.
 Program load_model(const std::filesystem::path& path, const LoadOptions& options = {});
 
 // The same from memory, which must outlive the program unless a Model has been made from it.

@@ -20,10 +20,13 @@ revenant_library(
     ],
     data = ["//tests/weights:checkpoints"],
     deps = [
+        "//export:load_model",
         "//export/onnx",
         "//export/onnx:import",
         "//export/rvn",
+        "//graph",
         "//runtime",
+        "//tests/export/nam:amps",
         "//tests/export/onnx:traced_cases",
         "//tests/export/rvn:example",
         "//tests/support",

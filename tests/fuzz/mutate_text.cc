@@ -35,4 +35,10 @@ std::string mutate_text(std::string_view input, std::mt19937& random) {
                                         : std::string(any_of(tokens, random)));
 }
 
+std::string mutate_nam(std::string_view input, std::mt19937& random) {
+  const size_t weights = input.rfind("\"weights\"");
+  if (weights == std::string_view::npos || random() % 8 == 0) return mutate_text(input, random);
+  return mutate_text(input.substr(0, weights), random).append(input.substr(weights));
+}
+
 }  // namespace revenant::fuzz

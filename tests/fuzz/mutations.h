@@ -20,6 +20,9 @@ int64_t awkward_integer(std::mt19937& random);
 // Replaces one number or word with an awkward number, or with another word of the text.
 std::string mutate_text(std::string_view input, std::mt19937& random);
 
+// The same in a .nam file, but seldom among its weights, which are most of its words.
+std::string mutate_nam(std::string_view input, std::mt19937& random);
+
 // Changes, removes or repeats one field of an ONNX model.
 std::string mutate_onnx(std::string_view input, std::mt19937& random);
 

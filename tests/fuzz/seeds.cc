@@ -2,6 +2,7 @@
 
 #include "revenant/export/onnx/onnx.h"
 #include "revenant/export/rvn.h"
+#include "revenant/tests/export/nam/reference.h"
 #include "revenant/tests/export/onnx/traced_cases.h"
 #include "revenant/tests/export/rvn/example.h"
 #include "revenant/tests/fuzz/framing.h"
@@ -89,5 +90,11 @@ std::vector<std::string> size_seeds() {
 }
 
 std::vector<std::string> onnx_seeds() { return saved_programs(save_onnx); }
+
+std::vector<std::string> nam_seeds() {
+  std::vector<std::string> files;
+  for (const nam_test::Amp& amp : nam_test::amps()) files.push_back(nam_test::file_of(amp));
+  return files;
+}
 
 }  // namespace revenant::fuzz

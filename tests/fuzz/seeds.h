@@ -1,4 +1,5 @@
-// The inputs that the fuzzers start from. Revenant writes them all, but for PyTorch's checkpoints.
+// The inputs that the fuzzers start from. Revenant or its tests write them all, but for PyTorch's
+// checkpoints.
 #pragma once
 
 #include <string>
@@ -12,5 +13,6 @@ std::vector<std::string> safetensors_seeds();
 std::vector<std::string> rvn_seeds();
 std::vector<std::string> size_seeds();
 std::vector<std::string> onnx_seeds();
+std::vector<std::string> nam_seeds();
 
 }  // namespace revenant::fuzz

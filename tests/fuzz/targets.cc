@@ -1,9 +1,12 @@
 #include "revenant/tests/fuzz/targets.h"
 
+#include <algorithm>
 #include <stdexcept>
 
+#include "revenant/export/load_model.h"
 #include "revenant/export/onnx/onnx.h"
 #include "revenant/export/rvn.h"
+#include "revenant/graph/program_access.h"
 #include "revenant/tensor/symbolic/expression.h"
 #include "revenant/tests/fuzz/exercise.h"
 #include "revenant/tests/fuzz/framing.h"
@@ -36,6 +39,15 @@ void run_rvn(std::string_view input) {
 
 void run_onnx(std::string_view input) { exercise(load_onnx(bytes_of(input)), input.size()); }
 
+void run_nam(std::string_view input) {
+  graph::Graph graph = graph_of(load_model(bytes_of(input)));
+  // One changed number can ask for a million frames of warm-up, which only takes time.
+  constexpr int64_t kLongestWarmUp = 64;
+  if (graph.streaming)
+    graph.streaming->warm_up = std::min(graph.streaming->warm_up, kLongestWarmUp);
+  exercise(make_program(std::move(graph)), input.size());
+}
+
 // Simplifying must keep an expression's value, and its bounds must hold.
 void read_size(std::string_view input) {
   const auto value_of = [&](std::string_view name) {
@@ -67,7 +79,8 @@ const std::vector<Target>& targets() {
       {"safetensors", read_safetensors, safetensors_seeds, mutate_text},
       {"rvn", run_rvn, rvn_seeds, mutate_text},
       {"sizes", read_size, size_seeds, mutate_text},
-      {"onnx", run_onnx, onnx_seeds, mutate_onnx}};
+      {"onnx", run_onnx, onnx_seeds, mutate_onnx},
+      {"nam", run_nam, nam_seeds, mutate_nam}};
   return kTargets;
 }
 
