@@ -1,4 +1,4 @@
-"""Finds libsndfile, which two examples use and the Bazel Central Registry does not have."""
+"""Finds libsndfile, which two examples and their tests link, and which the Bazel Central Registry does not have."""
 
 _BUILD = """
 load("@rules_cc//cc:defs.bzl", "cc_library")

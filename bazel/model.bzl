@@ -79,7 +79,7 @@ def revenant_model(name, src, namespace = "models", state = {}, fixed_inputs = {
 
     Args:
       name: The target's, header's and function's name.
-      src: An ONNX or .rvn file.
+      src: An ONNX, .rvn or .nam file.
       namespace: The function's namespace.
       state: Maps each output that feeds the next call to the input that it feeds.
       fixed_inputs: Maps inputs of one element to the numbers that replace them.

@@ -27,6 +27,14 @@ revenant_library(
     ],
 )
 
+# For the test that compares these declarations with libsndfile's own.
+revenant_library(
+    name = "sndfile_declarations",
+    testonly = True,
+    hdrs = ["sndfile.h"],
+    visibility = ["//tests/cli:__pkg__"],
+)
+
 revenant_library(
     name = "commands",
     srcs = glob(
@@ -34,12 +42,14 @@ revenant_library(
         exclude = ["main.cc"],
     ),
     hdrs = glob(["*.h"]),
+    linkopts = ["-ldl"],
     deps = [
         "//base:file_io",
         "//base:json",
         "//base:thread_pool",
         "//cuda",
         "//export:load_model",
+        "//export/nam",
         "//export/onnx",
         "//export/rvn",
         "//export/trace",

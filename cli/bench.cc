@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <chrono>
 #include <iostream>
+#include <numeric>
 
 #include "revenant/base/json.h"
 #include "revenant/base/text.h"
@@ -25,13 +26,20 @@ double seconds_since(Clock::time_point start) {
 // Takes step after step, going round the stream: by Session::step if it can, else by Session::run.
 class Stepper {
  public:
-  Stepper(Session& session, const Feed& feed) : session_(session) {
+  Stepper(Session& session, const Feed& feed, std::optional<int64_t> max_block)
+      : session_(session) {
     constexpr int64_t kMostDistinctSteps = 4096;
     for (int64_t step = 0; step < std::min(feed.steps(), kMostDistinctSteps); ++step)
       inputs_.push_back(feed.inputs(step));
     for (const graph::State& state : graph_of(feed.program()).states)
       grows_ |= state.growth.has_value();
-    is_real_time_ = session.plan_info().is_real_time && prepare(feed.program().outputs());
+    if (const auto& streaming = feed.streaming()) {
+      is_real_time_ =
+          prepare_blocks(*streaming, max_block) && make_buffers(feed.program().outputs());
+    } else if (session.plan_info().is_real_time) {
+      session.prepare({inputs_[0].begin(), inputs_[0].end()});
+      is_real_time_ = make_buffers(feed.program().outputs());
+    }
   }
 
   bool is_real_time() const { return is_real_time_; }
@@ -72,9 +80,29 @@ class Stepper {
     return {kept.data_ptr(), static_cast<size_t>(kept.numel().value()), kept.dtype()};
   }
 
+  // False, with a note, if a step of the streaming model cannot be real-time.
+  bool prepare_blocks(const StreamingInfo& streaming, std::optional<int64_t> max_block) {
+    std::vector<InputSpec> specs(inputs_[0].begin(), inputs_[0].end());
+    for (size_t i = 0; i < specs.size(); ++i) {
+      const std::optional<int64_t> axis = streaming.input_axes[i];
+      if (!axis) continue;
+      Shape sizes = inputs_[0][i].sizes();
+      if (max_block) sizes[*axis] = Dim("time", {.max = *max_block});
+      specs[i] = InputSpec(sizes);
+    }
+    session_.reset();
+    try {
+      session_.prepare(specs);
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::kLimit) throw;
+      note(text("timing Session::run, because prepare failed: ", error.what()));
+      return false;
+    }
+    return true;
+  }
+
   // False if one plan does not serve every step, as when a streamed value picks a branch.
-  bool prepare(const std::vector<TensorInfo>& outputs) {
-    session_.prepare({inputs_[0].begin(), inputs_[0].end()});
+  bool make_buffers(const std::vector<TensorInfo>& outputs) {
     for (size_t i = 0; i < outputs.size(); ++i) {
       output_buffers_.push_back(
           keep<OutputBuffer>(zeros(to_shape(session_.output_sizes(i)), outputs[i].dtype)));
@@ -127,11 +155,16 @@ struct Report {
   double load_ms = 0;
   double first_result_ms = 0;
   bool is_real_time = false;
+  std::optional<int64_t> block;
+  bool is_uneven = false;  // Some steps complete more hops than others.
   std::vector<double> times;
   std::vector<Cost> by_call;  // The slowest first.
   std::vector<Cost> by_op;
 
   double percentile(size_t percent) const { return times[times.size() * percent / 100]; }
+  double mean() const {
+    return std::accumulate(times.begin(), times.end(), 0.0) / static_cast<double>(times.size());
+  }
 };
 
 void profile(Session& session, Stepper& stepper, double seconds, Report& report) {
@@ -159,7 +192,7 @@ Report measure(const BenchCommand& command) {
   Clock::time_point start = Clock::now();
   Program program = load_model(command.model);
   const double reading = seconds_since(start);
-  Feed feed(std::move(program), command.feed, device);
+  Feed feed(std::move(program), command.feed, device, Blocks::kTypical);
   report.inputs = feed.describe_inputs();
 
   start = Clock::now();
@@ -168,7 +201,13 @@ Report measure(const BenchCommand& command) {
   feed.explaining([&] { engine.session.run(feed.inputs(0)); });
   report.first_result_ms = (reading + seconds_since(start)) * 1e3;
 
-  Stepper stepper(engine.session, feed);
+  Stepper stepper(engine.session, feed, command.max_block);
+  if (const auto& streaming = feed.streaming()) {
+    report.block = feed.block();
+    // Until the look-ahead has come, a step does less than it will later.
+    for (int64_t fed = 0; fed < streaming->lookahead; fed += feed.block()) stepper.step();
+    report.is_uneven = feed.block() % streaming->hop != 0;
+  }
   report.is_real_time = stepper.is_real_time();
   time_steps(stepper, command.seconds * kWarmUpShare);
   report.times = time_steps(stepper, command.seconds);
@@ -180,11 +219,13 @@ void print_json(const Report& report, bool with_profile) {
   Json json = Json::Object{{"median_us", report.percentile(50)},
                            {"p99_us", report.percentile(99)},
                            {"min_us", report.percentile(0)},
+                           {"mean_us", report.mean()},
                            {"load_ms", report.load_ms},
                            {"first_result_ms", report.first_result_ms},
                            {"steps", report.times.size()},
                            {"real_time", report.is_real_time},
                            {"inputs", report.inputs}};
+  if (report.block) json.add("block", *report.block);
   if (with_profile) {
     json.add("profile", Json::array_of(report.by_op, [](const Cost& cost) {
                return Json::Object{{"op", cost.op},
@@ -237,6 +278,10 @@ void print_text(const Report& report, bool with_profile) {
                     report.is_real_time ? "Session::step" : "Session::run", ")\nload    ",
                     fixed(report.load_ms, 2), " ms; first result after ",
                     fixed(report.first_result_ms, 2), " ms\n");
+  if (report.is_uneven) {
+    std::cout << text("mean    ", fixed(report.mean(), 2),
+                      " us; steps differ, because the block is not a whole number of hops\n");
+  }
   if (with_profile) print_profile(report);
 }
 

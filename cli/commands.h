@@ -23,11 +23,12 @@ inline constexpr const char* kOrderKey = "revenant.order";
 
 // What a model is fed.
 struct FeedOptions {
-  std::vector<std::string> inputs;  // Tensor files. Without any, values are made up.
+  std::vector<std::string> inputs;  // Tensor or WAV files. Without any, values are made up.
   Pairs states;
   std::vector<std::string> streams;
   Sizes sizes;
   std::optional<int64_t> seed;
+  std::optional<int64_t> block;  // The frames in each step of a streaming model.
 };
 
 // What runs it.
@@ -63,6 +64,7 @@ void execute(const RunCommand& command);
 struct BenchCommand {
   std::string model;
   double seconds = 1;
+  std::optional<int64_t> max_block;
   bool profile = false;
   bool json = false;
   FeedOptions feed;
@@ -80,6 +82,11 @@ struct InspectCommand {
 };
 void execute(const InspectCommand& command);
 
+struct InputAxis {
+  std::string input;
+  int64_t axis = 0;
+};
+
 struct ConvertCommand {
   std::string source;
   std::string destination;
@@ -90,6 +97,8 @@ struct ConvertCommand {
   std::map<std::string, StateGrowth> growths;  // By input.
   Sizes sizes;
   Pairs metadata;
+  std::optional<InputAxis> streaming;
+  int64_t warm_up = 0;
 };
 void execute(const ConvertCommand& command);
 

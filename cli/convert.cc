@@ -9,6 +9,7 @@
 #include "revenant/export/load_model.h"
 #include "revenant/graph/interface.h"
 #include "revenant/graph/program_access.h"
+#include "revenant/runtime/streaming.h"
 #include "revenant/tensor/functions.h"
 #include "revenant/weights/any_format.h"
 #include "revenant/weights/json_tensors.h"
@@ -58,6 +59,12 @@ void convert_model(const ConvertCommand& command) {
   if (!command.sizes.empty()) program = program.with_sizes(command.sizes);
   program = with_states(program, command.states, command.growths);
   for (const auto& [key, value] : command.metadata) program = program.with_metadata(key, value);
+  if (command.streaming) {
+    const InputAxis& along = *command.streaming;
+    program = in_file(command.source, [&] {
+      return streaming(program, along.input, along.axis, {.warm_up = command.warm_up});
+    });
+  }
   if (names_model(command.destination)) {
     save_model(program, command.destination);
   } else if (is_tensor_extension(command.destination)) {
@@ -77,9 +84,11 @@ void convert_tensors(const ConvertCommand& command) {
            " holds tensors, not a model. `revenant export` makes a model of recurrent weights.");
   }
   if (!command.weights.empty() || !command.fixed.empty() || !command.states.empty() ||
-      !command.growths.empty() || !command.sizes.empty() || !command.metadata.empty()) {
+      !command.growths.empty() || !command.sizes.empty() || !command.metadata.empty() ||
+      command.streaming) {
     refuse(printable(command.source),
-           " holds tensors, but --weights, --fix, --state, --shape and --metadata are for models");
+           " holds tensors, but --weights, --fix, --state, --shape, --metadata and --streaming are "
+           "for models");
   }
   try {
     Progress progress("converting");

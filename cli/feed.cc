@@ -92,6 +92,8 @@ Program with_states(Program program, const Pairs& states,
     if (std::ranges::count(states, input, &Pairs::value_type::second) == 0)
       refuse("input ", quote(input), " can grow or slide only with --state OUT=", printable(input));
   }
+  if (!states.empty() && graph_of(program).streaming)
+    refuse("--state is not for a streaming model, which carries its own state");
   for (const auto& [output, input] : states) {
     const auto is_this = [&](const graph::State& state) {
       return state.next_name == output && state.name == input;
@@ -108,10 +110,28 @@ Program with_states(Program program, const Pairs& states,
   return program;
 }
 
-Feed::Feed(Program program, const FeedOptions& options, Device device)
-    : program_(with_states(std::move(program), options.states).to(device)) {
-  if (!options.sizes.empty()) program_ = program_.with_sizes(options.sizes);
-  inputs_.resize(graph_of(program_).inputs.size());
+Program with_shapes(const Program& program, const Sizes& sizes) {
+  if (sizes.empty()) return program;
+  if (!graph_of(program).streaming) return program.with_sizes(sizes);
+  graph::Graph offline = graph_of(program);
+  offline.streaming.reset();
+  return make_program(std::move(offline)).with_sizes(sizes);
+}
+
+Feed::Feed(Program program, const FeedOptions& options, Device device, Blocks blocks)
+    : program_(with_states(std::move(program), options.states)),
+      streaming_(streaming_info(program_)),
+      inputs_(graph_of(program_).inputs.size()) {
+  program_ = program_.to(device);
+  if (streaming_) {
+    choose_block(options, blocks);
+  } else if (options.block) {
+    refuse(
+        "--block is for streaming models. Make one of this model with "
+        "`revenant convert --streaming INPUT:AXIS`.");
+  } else {
+    program_ = with_shapes(program_, options.sizes);
+  }
   for (const std::string& name : options.streams) {
     try {
       inputs_[graph::index_of(graph_of(program_).inputs, "input", name)].is_streamed =
@@ -121,12 +141,27 @@ Feed::Feed(Program program, const FeedOptions& options, Device device)
     }
   }
   if (options.inputs.empty()) {
-    make_up();
+    make_up(options.sizes);
   } else {
     take_given(options);
   }
-  count_steps();
+  if (streaming_) {
+    count_blocks(blocks);
+  } else {
+    count_steps();
+  }
   if (options.seed) set_seed(*options.seed);
+}
+
+void Feed::choose_block(const FeedOptions& options, Blocks blocks) {
+  if (!streaming_) return;
+  if (!options.streams.empty())
+    refuse("--stream is not for a streaming model. Give it the whole signal, and --block N.");
+  constexpr int64_t kLongBlock = 1024;
+  const int64_t hop = streaming_->hop;
+  const int64_t hops = blocks == Blocks::kTypical ? 1 : (kLongBlock + hop - 1) / hop;
+  block_ = options.block.value_or(hops * hop);
+  for (size_t i = 0; i < inputs_.size(); ++i) inputs_[i].time_axis = streaming_->input_axes[i];
 }
 
 void Feed::set_seed(int64_t seed) {
@@ -143,7 +178,13 @@ Model Feed::make_model(const ModelOptions& options) {
 }
 
 void Feed::take_given(const FeedOptions& options) {
-  Given given(options.inputs);
+  std::vector<std::string> sounds;
+  std::vector<std::string> tensor_files;
+  for (const std::string& path : options.inputs)
+    (is_wav(path) ? sounds : tensor_files).push_back(path);
+  if (sounds.size() > 1)
+    refuse("only one of the inputs may be a WAV file, but ", quote_all(sounds), " are");
+  Given given(tensor_files);
   program_ = with_overrides(program_, given);
   std::vector<std::string> known;
   for (const TensorInfo& info : program_.states()) {
@@ -152,7 +193,7 @@ void Feed::take_given(const FeedOptions& options) {
       state_.emplace_back(info.name, value.to(info.device));
   }
   const std::vector<TensorInfo> infos = program_.inputs();
-  const bool is_unnamed = infos.size() == 1 && given.is_one_bare_array();
+  const bool is_unnamed = infos.size() == 1 && sounds.empty() && given.is_one_bare_array();
   std::string missing;
   for (size_t i = 0; i < infos.size(); ++i) {
     known.push_back(infos[i].name);
@@ -164,7 +205,10 @@ void Feed::take_given(const FeedOptions& options) {
     }
   }
   const std::vector<std::string> left = given.left();
-  if (!missing.empty()) {
+  if (!sounds.empty()) {
+    in_file(sounds[0], [&] { check_room_for_sound(missing); });
+    take_sound(sounds[0]);
+  } else if (!missing.empty()) {
     refuse(printable(options.inputs.back()), ": missing input ", missing, ".",
            left.empty()
                ? ""
@@ -176,12 +220,42 @@ void Feed::take_given(const FeedOptions& options) {
   }
 }
 
-void Feed::make_up() {
+void Feed::check_room_for_sound(const std::string& missing) const {
+  const auto open =
+      std::ranges::count_if(inputs_, [](const Input& input) { return !input.values.defined(); });
+  if (open == 0) refuse("the model has no input left for this sound");
+  if (open > 1) {
+    refuse("a WAV file feeds one input, but the model lacks ", missing,
+           ". Give the others in a tensor file, with another --inputs.");
+  }
+  if (std::ranges::any_of(inputs_, &Input::is_streamed)) {
+    refuse(
+        "a sound has no axis of steps for --stream. To run it block by block, use "
+        "`revenant convert --streaming INPUT:AXIS` and then --block N.");
+  }
+}
+
+// The sound goes to the one input that no tensor file gave.
+void Feed::take_sound(const std::string& path) {
+  size_t input = 0;
+  while (inputs_[input].values.defined()) ++input;
+  const Sound sound = read_wav(path);
+  sound_ = in_file(path, [&] { return sound_as_input(sound, program_, input, streaming_); });
+  inputs_[input].values = sound_->values.to(program_.inputs()[input].device);
+}
+
+void Feed::make_up(const Sizes& given_sizes) {
   is_made_up_ = true;
   Generator generator;
-  const std::vector<TensorInfo> infos = program_.inputs();
+  const std::vector<TensorInfo> infos =
+      (streaming_ ? with_shapes(program_, given_sizes) : program_).inputs();
   for (size_t i = 0; i < infos.size(); ++i) {
-    const Shape sizes = typical_sizes(infos[i]);
+    Shape sizes = typical_sizes(infos[i]);
+    if (const std::optional<int64_t> axis = inputs_[i].time_axis) {
+      // Enough frames that short blocks are not all alike.
+      constexpr int64_t kFewestFrames = 256;
+      sizes[*axis] = block_ * std::max<int64_t>(1, kFewestFrames / block_);
+    }
     const bool is_random = is_floating_point(infos[i].dtype);
     if (!is_random)
       note(text("input ", describe(infos[i]),
@@ -212,12 +286,42 @@ void Feed::count_steps() {
   }
 }
 
+void Feed::count_blocks(Blocks blocks) {
+  const std::vector<TensorInfo> infos = program_.inputs();
+  int64_t frames = 0;
+  const TensorInfo* first = nullptr;
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    const std::optional<int64_t> axis = inputs_[i].time_axis;
+    if (!axis) continue;
+    Tensor& values = inputs_[i].values;
+    const std::optional<Shape>& declared = infos[i].sizes;
+    if (declared ? values.dim() != std::ssize(*declared) : values.dim() <= *axis)
+      refuse("input ", describe(infos[i]), " cannot take a tensor of shape ", values.sizes());
+    const int64_t length = values.size(*axis).value();
+    if (first != nullptr && length != frames) {
+      refuse("input ", quote(infos[i].name), " has ", count_of(length, "frame"), ", but ",
+             quote(first->name), " has ", with_commas(frames));
+    }
+    frames = length;
+    first = &infos[i];
+    if (blocks == Blocks::kWholeSignal || frames >= block_) continue;
+    if (frames == 0) refuse("input ", quote(infos[i].name), " has no frames");
+    Shape repeats(values.dim(), Dim(1));
+    repeats[*axis] = (block_ + frames - 1) / frames;
+    values = tile(values, repeats);
+  }
+  const int64_t last_block = blocks == Blocks::kWholeSignal && frames % block_ != 0 ? 1 : 0;
+  steps_ = std::max<int64_t>(1, frames / block_ + last_block);
+}
+
 Tensors Feed::inputs(int64_t step) const {
   Tensors tensors;
   tensors.reserve(inputs_.size());
   for (size_t i = 0; i < inputs_.size(); ++i) {
-    const Tensor values =
-        inputs_[i].is_streamed ? select(inputs_[i].values, 0, step) : inputs_[i].values;
+    Tensor values = inputs_[i].values;
+    if (inputs_[i].is_streamed) values = select(values, 0, step);
+    if (const std::optional<int64_t> axis = inputs_[i].time_axis)
+      values = slice(values, *axis, step * block_, (step + 1) * block_);
     // A program may write to an input, which must be the same again at the next step.
     tensors.push_back(graph_of(program_).inputs[i].written == kAbsent ? values : values.clone());
   }

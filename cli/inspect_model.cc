@@ -18,7 +18,7 @@ struct Planned {
 };
 
 Planned plan(const Program& program, const FeedOptions& options) {
-  Feed feed(program, options, kCpu);
+  Feed feed(program, options, kCpu, Blocks::kTypical);
   Engine engine(feed, {});
   feed.explaining([&] { engine.session.run(feed.inputs(0)); });
   Planned planned{engine.session.plan_info(), feed.describe_inputs()};
@@ -54,7 +54,23 @@ Json plan_json(const Planned& planned) {
                       {"real_time", planned.info.is_real_time}};
 }
 
-void print_json(const Program& program, const std::optional<Planned>& planned) {
+Json streaming_json(const StreamingInfo& streaming) {
+  const auto axes = [](const std::vector<std::optional<int64_t>>& list) {
+    return Json::array_of(list,
+                          [](std::optional<int64_t> axis) { return axis ? Json(*axis) : Json(); });
+  };
+  return Json::Object{
+      {"hop", streaming.hop},
+      {"lookahead", streaming.lookahead},
+      {"warm_up", streaming.warm_up},
+      {"input_axes", axes(streaming.input_axes)},
+      {"output_axes", axes(streaming.output_axes)},
+      {"frames_per_hop",
+       Json::array_of(streaming.frames_per_hop, [](int64_t frames) { return Json(frames); })}};
+}
+
+void print_json(const Program& program, const std::optional<StreamingInfo>& streaming,
+                const std::optional<Planned>& planned) {
   const auto ops = count_ops(program);
   Json json = Json::Object{
       {"inputs", ports_json(program.inputs())},
@@ -67,6 +83,7 @@ void print_json(const Program& program, const std::optional<Planned>& planned) {
                                 [](const auto& guard) { return to_string(guard); })},
       {"device", to_string(program.device())},
       {"metadata", Json::Object(program.metadata().begin(), program.metadata().end())}};
+  if (streaming) json.add("streaming", streaming_json(*streaming));
   if (planned) json.add("plan", plan_json(*planned));
   std::cout << json.dump() << '\n';
 }
@@ -83,7 +100,28 @@ void print_plan(const Planned& planned) {
   table.print();
 }
 
+void print_streaming(const Program& program, const StreamingInfo& streaming) {
+  std::cout << text("\nStreaming: a hop of ", count_of(streaming.hop, "frame"),
+                    ", a look-ahead of ", count_of(streaming.lookahead, "frame"));
+  if (streaming.warm_up > 0) std::cout << ", a warm-up of " << count_of(streaming.warm_up, "frame");
+  std::cout << "\n\n";
+  const graph::Graph& graph = graph_of(program);
+  Table table({"role", "name", ">time axis", "frames"});
+  for (size_t i = 0; i < graph.inputs.size(); ++i) {
+    const std::optional<int64_t> axis = streaming.input_axes[i];
+    table.add({"input", graph.inputs[i].name, axis ? text(*axis) : "none",
+               axis ? with_commas(streaming.hop) + " a hop" : "whole, with every block"});
+  }
+  for (size_t i = 0; i < graph.outputs.size(); ++i) {
+    const std::optional<int64_t> axis = streaming.output_axes[i];
+    table.add({"output", graph.outputs[i].name, axis ? text(*axis) : "none",
+               axis ? with_commas(streaming.frames_per_hop[i]) + " a hop" : "whole, at the end"});
+  }
+  table.print();
+}
+
 void print_text(const std::string& path, const Program& program,
+                const std::optional<StreamingInfo>& streaming,
                 const std::optional<Planned>& planned) {
   std::cout << text(printable(path), ": model, ",
                     count_of(static_cast<int64_t>(program.node_count()), "node"), ", ",
@@ -98,6 +136,7 @@ void print_text(const std::string& path, const Program& program,
   add_ports("output", program.outputs());
   add_ports("state", program.states());
   table.print();
+  if (streaming) print_streaming(program, *streaming);
   std::string ops;
   for (const auto& [label, count] : count_ops(program))
     ops += text(ops.empty() ? "" : ", ", count, ' ', label);
@@ -117,18 +156,19 @@ void print_text(const std::string& path, const Program& program,
 void inspect_model(const InspectCommand& command) {
   const Program loaded = load_model(command.file, {.weights = command.plan});
   Program program = with_states(loaded, command.feed.states);
-  if (!command.feed.sizes.empty())
-    program = in_file(command.file, [&] { return program.with_sizes(command.feed.sizes); });
+  program = in_file(command.file, [&] { return with_shapes(program, command.feed.sizes); });
   if (command.graph || command.dot) {
     std::cout << (command.dot ? to_dot(program) : to_string(program));
     return;
   }
   std::optional<Planned> planned;
   if (command.plan) planned = plan(loaded, command.feed);
+  const std::optional<StreamingInfo> streaming =
+      in_file(command.file, [&] { return streaming_info(loaded); });
   if (command.json) {
-    print_json(program, planned);
+    print_json(program, streaming, planned);
   } else {
-    print_text(command.file, program, planned);
+    print_text(command.file, program, streaming, planned);
   }
 }
 

@@ -17,6 +17,7 @@ constexpr const char* kVersion = "revenant 0.1.0";
 constexpr int kCannotUse = 1;
 constexpr int kWrongUsage = 2;
 constexpr int kMostThreads = 1024;
+constexpr int64_t kMostFrames = int64_t{1} << 31;
 
 using Words = std::vector<std::string>;
 
@@ -113,12 +114,35 @@ void add_device(CLI::App& app, std::string& device, const std::string& help) {
       });
 }
 
+CLI::Option* add_frames(CLI::App& app, const std::string& name, const std::string& help,
+                        const std::function<void(const int64_t&)>& take) {
+  return app.add_option_function<int64_t>(name, take, help)
+      ->type_name("N")
+      ->check(CLI::Range(int64_t{1}, kMostFrames).description(""));
+}
+
+// The name may have colons of its own, as TensorFlow's "input:0" has.
+InputAxis parse_input_axis(const std::string& word) {
+  const size_t colon = word.rfind(':');
+  if (colon != 0 && colon != std::string::npos) {
+    InputAxis parsed{word.substr(0, colon)};
+    const char* last = word.data() + word.size();
+    const auto [end, error] = std::from_chars(word.data() + colon + 1, last, parsed.axis);
+    if (error == std::errc() && end == last) return parsed;
+  }
+  throw CLI::ValidationError("--streaming",
+                             text("expected INPUT:AXIS, such as audio:1, but got ", quote(word)));
+}
+
 void add_feed(CLI::App& app, FeedOptions& feed) {
-  add_words(app, "--inputs", "FILE", "Tensor file with the inputs and starting state, by name",
-            feed.inputs);
+  add_words(app, "--inputs", "FILE",
+            "Tensor file with the inputs and starting state, by name; or a WAV file", feed.inputs);
   add_states(app, feed.states);
   add_words(app, "--stream", "NAME", "This input has an extra leading axis: the step",
             feed.streams);
+  add_frames(app, "--block", "The frames in each step of a streaming model",
+             [&feed](int64_t frames) { feed.block = frames; })
+      ->excludes("--stream");
   app.add_option("--seed", feed.seed, "The seed of a model that draws random numbers");
 }
 
@@ -159,10 +183,10 @@ void declare(CLI::App& app, ExportCommand& command) {
 }
 
 void declare(CLI::App& app, RunCommand& command) {
-  app.add_option("MODEL", command.model, "A .rvn or .onnx file")->required();
+  app.add_option("MODEL", command.model, "A .rvn, .onnx or .nam file")->required();
   add_feed(app, command.feed);
   app.get_option("--inputs")->required();
-  app.add_option("--outputs", command.outputs, "The .safetensors or .npz file to write")
+  app.add_option("--outputs", command.outputs, "The .safetensors, .npz or .wav file to write")
       ->required()
       ->type_name("FILE");
   add_engine(app, command.engine);
@@ -175,8 +199,16 @@ void declare(CLI::App& app, RunCommand& command) {
 }
 
 void declare(CLI::App& app, BenchCommand& command) {
-  app.add_option("MODEL", command.model, "A .rvn or .onnx file")->required();
+  app.add_option("MODEL", command.model, "A .rvn, .onnx or .nam file")->required();
   add_feed(app, command.feed);
+  // Options are read in the order of their declarations, so --block is known by then.
+  const auto set_max_block = [&command](int64_t frames) {
+    if (frames < command.feed.block)
+      throw CLI::ValidationError("--max-block", "it must be at least --block");
+    command.max_block = frames;
+  };
+  add_frames(app, "--max-block", "Prepare for blocks of any length up to this", set_max_block)
+      ->needs("--block");
   add_shapes(app, command.feed.sizes);
   add_engine(app, command.engine);
   app.add_option("--seconds", command.seconds, "How long to measure")
@@ -202,6 +234,7 @@ void declare(CLI::App& app, InspectCommand& command) {
   add_feed(app, command.feed);
   app.get_option("--inputs")->needs("--plan");
   app.get_option("--stream")->needs("--inputs");
+  app.get_option("--block")->needs("--plan");
 }
 
 void declare(CLI::App& app, ConvertCommand& command) {
@@ -222,6 +255,16 @@ void declare(CLI::App& app, ConvertCommand& command) {
              command.growths);
   add_shapes(app, command.sizes);
   add_metadata(app, command.metadata);
+  app.add_option_function<std::string>(
+         "--streaming",
+         [&command](const std::string& word) { command.streaming = parse_input_axis(word); },
+         "Make a model of whole signals take this axis a block at a time")
+      ->type_name("INPUT:AXIS");
+  app.add_option("--warm-up", command.warm_up,
+                 "Start each stream after this many frames of silence")
+      ->type_name("N")
+      ->check(CLI::Range(int64_t{0}, kMostFrames).description(""))
+      ->needs("--streaming");
 }
 
 void declare(CLI::App& app, CompareCommand& command) {
@@ -236,10 +279,12 @@ void declare(CLI::App& app, CompareCommand& command) {
 
 template <typename Command>
 void add_command(CLI::App& app, const std::string& name, const std::string& summary,
-                 const std::string& example, std::function<void()>& job) {
+                 const Words& examples, std::function<void()>& job) {
   const auto command = std::make_shared<Command>();
   CLI::App& subcommand = *app.add_subcommand(name, summary);
-  subcommand.footer(text("Example:\n  revenant ", name, " ", example));
+  std::string footer = examples.size() == 1 ? "Example:" : "Examples:";
+  for (const std::string& example : examples) footer += text("\n  revenant ", name, " ", example);
+  subcommand.footer(footer);
   declare(subcommand, *command);
   subcommand.callback([command, &job] { job = [command] { execute(*command); }; });
 }
@@ -247,18 +292,23 @@ void add_command(CLI::App& app, const std::string& name, const std::string& summ
 void add_commands(CLI::App& app, std::function<void()>& job) {
   add_command<ExportCommand>(app, "export",
                              "Turn the RNN, GRU or LSTM in a checkpoint into a model",
-                             "model.pt model.rvn --batch-first", job);
+                             {"model.pt model.rvn --batch-first"}, job);
   add_command<RunCommand>(
-      app, "run", "Run a model on the tensors in a file",
-      "vad.onnx --inputs in.npz --outputs out.npz --stream input --state stateN=state", job);
+      app, "run", "Run a model on the tensors or the sound in a file",
+      {"vad.onnx --inputs in.npz --outputs out.npz --stream input --state stateN=state",
+       "amp.nam --inputs guitar.wav --outputs amplified.wav --block 64"},
+      job);
   add_command<InspectCommand>(app, "inspect", "Describe a model or a tensor file",
-                              "model.rvn --shape input=1,100,40", job);
+                              {"model.rvn --shape input=1,100,40"}, job);
   add_command<ConvertCommand>(app, "convert", "Write a model or a tensor file in another format",
-                              "vad.onnx vad.rvn --state stateN=state --fix sr=16000", job);
+                              {"vad.onnx vad.rvn --state stateN=state --fix sr=16000",
+                               "offline.onnx live.rvn --streaming audio:1"},
+                              job);
   add_command<CompareCommand>(app, "compare", "Find the first tensor in which two files differ",
-                              "dump.safetensors pytorch.safetensors", job);
-  add_command<BenchCommand>(app, "bench", "Time one step of a model",
-                            "model.rvn --shape input=1,100,40 --profile", job);
+                              {"dump.safetensors pytorch.safetensors"}, job);
+  add_command<BenchCommand>(
+      app, "bench", "Time one step of a model",
+      {"model.rvn --shape input=1,100,40 --profile", "amp.nam --block 64 --max-block 512"}, job);
 }
 
 // What is wrong with the first word that `app` did not recognise, or "".

@@ -1,6 +1,7 @@
 #include "revenant/cli/model_file.h"
 
 #include "revenant/cli/terminal.h"
+#include "revenant/export/nam/nam.h"
 #include "revenant/export/onnx/onnx.h"
 #include "revenant/export/rvn.h"
 #include "revenant/export/rvn/format.h"
@@ -14,6 +15,7 @@ bool is_model(const std::string& path) {
   return in_file(path, [&] {
     const InputFile file(path);
     const FileKind kind = identify(file);
+    if (kind == FileKind::kJson) return nam::is_nam(file);
     if (kind != FileKind::kSafetensors) return kind == FileKind::kOnnx;
     return safetensors::read_header(file).metadata.contains(rvn::kVersionKey);
   });

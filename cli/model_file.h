@@ -1,4 +1,4 @@
-// Model files of either format.
+// Model files of any format.
 #pragma once
 
 #include <string>
@@ -7,7 +7,7 @@
 
 namespace revenant::cli {
 
-// Whether the file's content is that of a .rvn or ONNX model.
+// Whether the file's content is that of a .rvn, ONNX or .nam model.
 bool is_model(const std::string& path);
 
 // Whether the extension is .rvn or .onnx.

@@ -5,6 +5,8 @@
 #include "revenant/cli/difference.h"
 #include "revenant/cli/engine.h"
 #include "revenant/cli/feed.h"
+#include "revenant/cli/restarts.h"
+#include "revenant/cli/sndfile.h"
 #include "revenant/cli/terminal.h"
 #include "revenant/export/load_model.h"
 #include "revenant/graph/graph.h"
@@ -59,6 +61,53 @@ class Collector {
   const Feed& feed_;
 };
 
+// Joins the frames that a streaming model gives for one output.
+class Joiner {
+ public:
+  explicit Joiner(std::optional<int64_t> time_axis) : time_axis_(time_axis) {}
+
+  void add(const Tensor& frames) {
+    if (!time_axis_ || frames.size(*time_axis_) == 0) return;
+    recent_.push_back(frames.to(kCpu));
+    // A tensor for each short block would take many times the memory of the frames.
+    constexpr size_t kMostPieces = 1024;
+    if (recent_.size() < kMostPieces) return;
+    joined_.push_back(cat(recent_, *time_axis_));
+    recent_.clear();
+  }
+
+  // The whole output, given what the end of the stream gave.
+  Tensor finish(const Tensor& last) {
+    add(last);
+    joined_.insert(joined_.end(), recent_.begin(), recent_.end());
+    return time_axis_ && !joined_.empty() ? cat(joined_, *time_axis_) : last;
+  }
+
+ private:
+  std::optional<int64_t> time_axis_;
+  Tensors joined_;
+  Tensors recent_;
+};
+
+NamedTensors run_blocks(const Feed& feed, const StreamingInfo& streaming, Session& session) {
+  std::vector<Joiner> joiners(streaming.output_axes.begin(), streaming.output_axes.end());
+  Progress progress("running");
+  for (int64_t step = 0; step < feed.steps(); ++step) {
+    progress.update(step, feed.steps());
+    try {
+      const Tensors ready = session.run(feed.inputs(step));
+      for (size_t i = 0; i < joiners.size(); ++i) joiners[i].add(ready[i]);
+    } catch (const Error& error) {
+      rethrow_in(text("the block from frame ", step * feed.block()), error);
+    }
+  }
+  const Tensors rest = session.finish();
+  NamedTensors outputs;
+  for (size_t i = 0; i < joiners.size(); ++i)
+    outputs.emplace_back(graph_of(feed.program()).outputs[i].name, joiners[i].finish(rest[i]));
+  return outputs;
+}
+
 using Step = std::function<Tensors(int64_t step)>;
 
 NamedTensors run_steps(const Feed& feed, const Step& run_step) {
@@ -90,6 +139,7 @@ NamedTensors with_final_state(NamedTensors outputs, const Feed& feed, const Name
 
 NamedTensors run_planned(Feed& feed, const EngineOptions& options) {
   Engine engine(feed, options);
+  if (const auto& streaming = feed.streaming()) return run_blocks(feed, *streaming, engine.session);
   NamedTensors outputs =
       run_steps(feed, [&](int64_t step) { return engine.session.run(feed.inputs(step)); });
   return with_final_state(std::move(outputs), feed, engine.session.state());
@@ -130,12 +180,36 @@ void check_destination(const std::string& path) {
   });
 }
 
+// The same for a WAV file. Gives the output that it is for.
+SoundOutput check_sound_destination(const std::string& path, const Feed& feed) {
+  return in_file(path, [&] {
+    if (feed.is_streamed()) {
+      refuse(
+          "--stream stacks the steps' outputs, which makes no sound. Write a .safetensors or "
+          ".npz file, or use `revenant convert --streaming INPUT:AXIS` and then --block N.");
+    }
+    SoundOutput output(feed.program(), feed.streaming(), feed.sound());
+    sndfile::library();
+    const AtomicFile trial(path);
+    return output;
+  });
+}
+
 }  // namespace
 
 void execute(const RunCommand& command) {
-  Feed feed(load_model(command.model), command.feed, open_device(command.engine.device));
-  check_destination(command.outputs);
+  Feed feed(load_model(command.model), command.feed, open_device(command.engine.device),
+            Blocks::kWholeSignal);
+  if (feed.streaming() && !command.dump.empty())
+    refuse("--dump is not for a streaming model. Dump the model that it was converted from.");
+  std::optional<SoundOutput> sound;
+  if (names_wav(command.outputs)) {
+    sound = check_sound_destination(command.outputs, feed);
+  } else {
+    check_destination(command.outputs);
+  }
   if (!command.dump.empty()) check_destination(command.dump);
+  if (feed.steps() > 1 && feed.is_streamed()) note_restarts(feed.program());
   Collector dump(feed);
   const NamedTensors outputs = in_file(command.model, [&] {
     return command.dump.empty() ? run_planned(feed, command.engine)
@@ -146,8 +220,14 @@ void execute(const RunCommand& command) {
     exact.precision = WeightPrecision::kFloat32;
     print_errors(outputs, run_planned(feed, exact));
   }
+  // Taken first, since it may be refused, and no file is replaced after a failure.
+  const Sound signal = sound ? sound->take(outputs) : Sound{};
   if (!command.dump.empty()) save_tensors(dump.collected, command.dump, {{kOrderKey, "execution"}});
-  save_tensors(outputs, command.outputs);
+  if (sound) {
+    write_wav(signal, command.outputs);
+  } else {
+    save_tensors(outputs, command.outputs);
+  }
 }
 
 }  // namespace revenant::cli

@@ -6,6 +6,7 @@ revenant_test(
         "command.h",
         "inputs_test.cc",
         "models_test.cc",
+        "streaming_test.cc",
         "tensors_test.cc",
     ],
     data = [
@@ -21,5 +22,22 @@ revenant_test(
         "//tests/export/rvn:example",
         "//tests/weights:scratch",
         "//weights",
+    ],
+)
+
+revenant_test(
+    name = "wav_test",
+    srcs = [
+        "command.h",
+        "wav_test.cc",
+    ],
+    data = ["//cli:revenant"],
+    deps = [
+        "//cli:sndfile_declarations",
+        "//export/rvn",
+        "//export/trace",
+        "//tests/weights:scratch",
+        "//weights",
+        "@libsndfile",
     ],
 )
