@@ -1,5 +1,6 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -11,6 +12,7 @@
 #include "revenant/graph/program_access.h"
 #include "revenant/python/native/sizes.h"
 #include "revenant/python/native/tensors.h"
+#include "revenant/runtime/streaming.h"
 #include "revenant/tensor/ops/sizes.h"
 #include "revenant/weights/tensor_file.h"
 
@@ -105,11 +107,29 @@ void bind_edits(nb::class_<Program>& program) {
       .def("with_metadata", &Program::with_metadata);
 }
 
+void bind_streaming(nb::class_<Program>& program) {
+  program
+      .def(
+          "streaming",
+          [](const Program& self, const std::string& input, int64_t axis, int64_t warm_up) {
+            return streaming(self, input, axis, {.warm_up = warm_up});
+          },
+          WithoutGil())
+      .def("is_streaming", [](const Program& self) { return graph_of(self).streaming.has_value(); })
+      .def("streaming_info", [](const Program& self) -> nb::object {
+        const std::optional<StreamingInfo> info = streaming_info(self);
+        if (!info) return nb::none();
+        return nb::make_tuple(info->hop, info->lookahead, info->warm_up, info->input_axes,
+                              info->output_axes, info->frames_per_hop);
+      });
+}
+
 }  // namespace
 
 void bind_programs(nb::module_& module) {
   nb::class_<Program> program(module, "Program");
   bind_edits(program);
+  bind_streaming(program);
   program.def("inputs", [](const Program& self) { return describe(self.inputs()); })
       .def("outputs", [](const Program& self) { return describe(self.outputs()); })
       .def("states", [](const Program& self) { return describe(self.states()); })

@@ -4,6 +4,8 @@
 #include <atomic>
 #include <cstring>
 #include <memory>
+#include <optional>
+#include <tuple>
 
 #include "revenant/base/text.h"
 #include "revenant/base/thread_pool.h"
@@ -15,6 +17,7 @@
 #include "revenant/runtime/interpreter.h"
 #include "revenant/runtime/session.h"
 #include "revenant/runtime/stream_pool.h"
+#include "revenant/runtime/streaming.h"
 #include "revenant/tensor/accessors.h"
 #include "revenant/tensor/functions/creation.h"
 
@@ -67,6 +70,15 @@ NamedTensors states_from(nb::handle pairs, const std::vector<TensorInfo>& declar
   return states;
 }
 
+template <typename Buffer>
+std::vector<Buffer> buffers_of(const Tensors& tensors) {
+  std::vector<Buffer> buffers;
+  buffers.reserve(tensors.size());
+  for (const Tensor& tensor : tensors)
+    buffers.emplace_back(data_of(tensor), tensor.numel().value(), tensor.dtype());
+  return buffers;
+}
+
 WeightPrecision precision_from(const std::string& name) {
   if (name == "float32") return WeightPrecision::kFloat32;
   if (name == "bfloat16") return WeightPrecision::kBFloat16;
@@ -115,6 +127,74 @@ class Turn {
   std::atomic_flag& busy_;
 };
 
+// Session::process on tensors. The first block fixes every size but its length.
+class Processor {
+ public:
+  Processor(Session& session, const Program& program, const Tensors& first)
+      : inputs_(program.inputs()), outputs_(program.outputs()) {
+    std::ignore = session.latency();  // Says why, if the program does not suit.
+    if (std::optional<StreamingInfo> info = streaming_info(program)) info_ = std::move(*info);
+    // Session::process splits longer blocks.
+    const Dim time("time", {.max = std::max<int64_t>(512, info_.hop)});
+    std::vector<InputSpec> specs(first.begin(), first.end());
+    for (size_t i = 0; i < first.size(); ++i) {
+      Shape sizes = first[i].sizes();
+      if (const std::optional<int64_t> axis = info_.input_axes.at(i)) {
+        if (*axis >= first[i].dim()) {
+          fail(ErrorKind::kGuard, "input ", quote(inputs_[i].name), ": time is axis ", *axis,
+               ", but got ", meta_of(first[i]));
+        }
+        sizes[*axis] = time;
+        specs[i] = InputSpec(sizes);
+      }
+      inputs_[i].sizes = sizes;
+    }
+    session.prepare(specs);
+    for (size_t i = 0; i < outputs_.size(); ++i)
+      outputs_[i].sizes = to_shape(session.output_sizes(i));
+  }
+
+  Tensors process(Session& session, const Tensors& inputs) const {
+    const int64_t frames = count_frames(inputs);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const TensorMeta wanted = at_length(inputs_[i], info_.input_axes[i], frames);
+      if (inputs[i].dtype() == wanted.dtype && same_shape(inputs[i].sizes(), wanted.sizes))
+        continue;
+      fail(ErrorKind::kGuard, "input ", quote(inputs_[i].name), ": expected ", wanted, ", but got ",
+           meta_of(inputs[i]), ". From block to block, only the length may change.");
+    }
+    Tensors outputs;
+    for (size_t i = 0; i < outputs_.size(); ++i) {
+      const TensorMeta meta = at_length(outputs_[i], info_.output_axes[i], frames);
+      outputs.push_back(zeros(meta.sizes, meta.dtype));
+    }
+    const Status status =
+        session.process(buffers_of<InputBuffer>(inputs), buffers_of<OutputBuffer>(outputs));
+    if (status != Status::kOk) refuse("process: ", to_string(status));
+    return outputs;
+  }
+
+ private:
+  static TensorMeta at_length(const TensorInfo& port, std::optional<int64_t> axis, int64_t frames) {
+    Shape sizes = port.sizes.value_or(Shape{});
+    if (axis) sizes[*axis] = frames;
+    return TensorMeta::dense(port.dtype, std::move(sizes));
+  }
+
+  int64_t count_frames(const Tensors& inputs) const {
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const std::optional<int64_t> axis = info_.input_axes[i];
+      if (axis && *axis < inputs[i].dim()) return inputs[i].size(*axis).value();
+    }
+    return 0;
+  }
+
+  StreamingInfo info_;
+  // With the sizes that the session is prepared for.
+  std::vector<TensorInfo> inputs_;
+  std::vector<TensorInfo> outputs_;
+};
+
 class GuardedSession {
  public:
   explicit GuardedSession(const SharedModel& model) : shared_(model), session_(model.model) {}
@@ -132,12 +212,28 @@ class GuardedSession {
       const nb::gil_scoped_release unlocked;
       return session.run(shared_.device == kCpu ? given : placed(given));
     });
-    const bool stays =
-        std::ranges::any_of(given, [](const Tensor& x) { return x.device() != kCpu; });
-    nb::list results;
-    for (const Tensor& output : outputs)
-      results.append(stays ? nb::cast(output).attr("lend")() : to_numpy(output));
-    return results;
+    stays_on_gpu_ = std::ranges::any_of(given, [](const Tensor& x) { return x.device() != kCpu; });
+    return arrays_of(outputs, stays_on_gpu_);
+  }
+
+  // Its outputs go where those of the last run went.
+  nb::list finish() {
+    const Tensors outputs = with([](Session& session) {
+      const nb::gil_scoped_release unlocked;
+      return session.finish();
+    });
+    return arrays_of(outputs, stays_on_gpu_);
+  }
+
+  nb::list process(const nb::tuple& arrays) {
+    Tensors inputs = inputs_from(shared_.ports, arrays);
+    const Tensors outputs = with([&](Session& session) {
+      const nb::gil_scoped_release unlocked;
+      for (Tensor& input : inputs) input = input.to(kCpu).contiguous();
+      if (!processor_) processor_.emplace(session, shared_.model.program(), inputs);
+      return processor_->process(session, inputs);
+    });
+    return arrays_of(outputs, false);
   }
 
   void set_state(nb::handle pairs) {
@@ -146,6 +242,13 @@ class GuardedSession {
   }
 
  private:
+  static nb::list arrays_of(const Tensors& outputs, bool stays_on_gpu) {
+    nb::list results;
+    for (const Tensor& output : outputs)
+      results.append(stays_on_gpu ? nb::cast(output).attr("lend")() : to_numpy(output));
+    return results;
+  }
+
   Tensors placed(Tensors inputs) const {
     for (size_t i = 0; i < inputs.size(); ++i) {
       // A write to a copy would be lost, so the session must refuse such an input instead.
@@ -157,6 +260,8 @@ class GuardedSession {
 
   SharedModel shared_;
   Session session_;
+  std::optional<Processor> processor_;
+  bool stays_on_gpu_ = false;
   std::atomic_flag busy_;
 };
 
@@ -234,15 +339,6 @@ class GuardedPool {
     return outputs;
   }
 
-  template <typename Buffer>
-  static std::vector<Buffer> buffers_of(const Tensors& tensors) {
-    std::vector<Buffer> buffers;
-    buffers.reserve(tensors.size());
-    for (const Tensor& tensor : tensors)
-      buffers.emplace_back(data_of(tensor), tensor.numel().value(), tensor.dtype());
-    return buffers;
-  }
-
   SharedModel shared_;
   StreamPool pool_;
   Tensors staged_;  // Room for the outputs of the largest step.
@@ -267,6 +363,10 @@ void bind_session(nb::module_& module) {
   nb::class_<Self>(module, "Session")
       .def(nb::init<const SharedModel&>())
       .def("run", &Self::run)
+      .def("finish", &Self::finish)
+      .def("process", &Self::process)
+      .def("latency", in_turn<Self, &Session::latency>)
+      .def("is_finite", in_turn<Self, &Session::is_finite>)
       .def("reset", in_turn<Self, &Session::reset>)
       .def("set_profiling", in_turn<Self, &Session::set_profiling, bool>)
       .def("state", [](Self& self) { return to_numpy(in_turn<Self, &Session::state>(self)); })

@@ -8,7 +8,7 @@ scores, hidden = revenant.Session(revenant.load("model.rvn")).run(frames.numpy()
 from revenant._entry import export
 from revenant._error import Error, ExportWarning
 from revenant._pool import StreamPool
-from revenant._program import Program, TensorInfo, load
+from revenant._program import Program, StreamingInfo, TensorInfo, load
 from revenant._session import CallInfo, Model, Outputs, PlanInfo, Session
 
 __all__ = [
@@ -21,6 +21,7 @@ __all__ = [
     "Program",
     "Session",
     "StreamPool",
+    "StreamingInfo",
     "TensorInfo",
     "export",
     "load",

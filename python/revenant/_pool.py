@@ -80,9 +80,7 @@ class StreamPool:
         if not 1 <= len(numbers) <= self._max_batch:
             raise Error(f"streams: expected 1 to {self._max_batch}, but got {len(numbers)}")
         shapes = [self._shape(layout, len(numbers)) for layout in self._layouts]
-        outputs = Outputs(self._native.step(numbers, self._model._arrange(inputs, named), shapes))
-        outputs.names = self._model._output_names
-        return outputs
+        return self._model._named(self._native.step(numbers, self._model._arrange(inputs, named), shapes))
 
     def reset(self, stream: int) -> None:
         """Returns one stream to the initial state."""

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,27 @@ class TensorInfo:
 
     def __str__(self) -> str:
         return f"{self.name}: {self.dtype}[{'...' if self.shape is None else ', '.join(map(str, self.shape))}]"
+
+
+@dataclass(frozen=True)
+class StreamingInfo:
+    """How a streaming program takes and gives frames.
+
+    Attributes:
+        hop: The input frames after which the pattern of outputs repeats.
+        lookahead: The most input frames by which an output is ever behind the input.
+        warm_up: The frames of silence that come before every stream.
+        input_axes: The axis of time in each input. One with None is given whole with every block.
+        output_axes: The same for each output. One with None, such as a final state, comes from `finish`.
+        frames_per_hop: For each output, the frames that it gains with each hop.
+    """
+
+    hop: int
+    lookahead: int
+    warm_up: int
+    input_axes: tuple[int | None, ...]
+    output_axes: tuple[int | None, ...]
+    frames_per_hop: tuple[int, ...]
 
 
 def _infos(rows: list[Any]) -> list[TensorInfo]:
@@ -100,6 +122,14 @@ class Program:
         """The names of the weights that have no values yet."""
         return self._native.missing_weights()
 
+    @cached_property
+    def streaming_info(self) -> StreamingInfo | None:
+        """Its hop and look-ahead, or None unless it is a streaming program."""
+        if (fields := self._native.streaming_info()) is None:
+            return None
+        hop, lookahead, warm_up, input_axes, output_axes, frames_per_hop = fields
+        return StreamingInfo(hop, lookahead, warm_up, tuple(input_axes), tuple(output_axes), tuple(frames_per_hop))
+
     def state_dict(self) -> dict[str, np.ndarray]:
         """A copy of each weight that has values, under all its names, and of each state's initial value."""
         return {name: tensor.numpy().copy() for name, tensor in self._native.state_dict().items() if not tensor.is_fake}
@@ -150,6 +180,18 @@ class Program:
         _expect_names(key=key, value=value)
         return Program(self._native.with_metadata(key, value))
 
+    def streaming(self, input: str, axis: int, warm_up: int = 0) -> "Program":
+        """This model of whole signals, taking `axis` of `input` a block at a time.
+
+        Inputs that share that axis's name stream with it. What a session's `push` and `finish` give, joined, is the
+        offline result. Every stream starts as if `warm_up` frames of silence had come first, rounded up to a hop.
+
+        Raises:
+            Error: The model needs the whole signal. The message has the node and the reason.
+        """
+        _expect_names(input=input)
+        return Program(self._native.streaming(input, integer("axis", axis, -64, 64), integer("warm_up", warm_up)))
+
     def save(self, path: FilePath, *, weights: bool = True) -> None:
         """Writes a .rvn or .onnx file, by the extension. A .rvn file may go without its `weights`."""
         path = _path(path)
@@ -177,6 +219,8 @@ class Program:
         for role, rows in ("input", self.inputs), ("output", self.outputs), ("state", self.states):
             lines += [f"  {role:7}{row}" for row in rows]
         lines += [f"  guard  {guard}" for guard in self.guards]
+        if info := self.streaming_info:
+            lines.append(f"  streams with a hop of {info.hop} and a look-ahead of {info.lookahead}")
         if missing := self.missing_weights:
             lines.append(f"  {len(missing)} weights have no values, such as {missing[0]!r}")
         return "\n".join(lines)
@@ -194,7 +238,7 @@ def _expect_names(**names: object) -> None:
 
 
 def load(path: FilePath, *, weights: bool = True) -> Program:
-    """The program in a .rvn or ONNX file. Without `weights`, their values are not read."""
+    """The program in a .rvn, ONNX or .nam file. Without `weights`, their values are not read."""
     native = _native.load(_path(path), bool(weights))
     try:
         for texts in native.inputs, native.outputs, native.states, native.metadata, native.missing_weights:

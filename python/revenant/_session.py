@@ -84,6 +84,7 @@ class Model:
             integer("memory_bytes", memory_bytes),
             integer("loop_iterations", loop_iterations),
         )
+        self._is_streaming = program._native.is_streaming()
         self._inputs = program.inputs
         self._input_names = tuple(info.name for info in self._inputs)
         self._output_names = tuple(info.name for info in program.outputs)
@@ -95,6 +96,11 @@ class Model:
             came = ", ".join([f"{len(given)} by position", *map(repr, named)])
             raise Error(f"expected the inputs {', '.join(map(repr, self._input_names))}, but got {came}")
         return (*given, *(named[name] for name in rest))
+
+    def _named(self, arrays: list[Any]) -> Outputs:
+        outputs = Outputs(arrays)
+        outputs.names = self._output_names
+        return outputs
 
 
 def as_model(model: Program | Model, options: Mapping[str, Any]) -> Model:
@@ -129,9 +135,42 @@ class Session:
         model = self._model
         if named or len(inputs) != len(model._input_names):
             inputs = model._arrange(inputs, named)
-        outputs = Outputs(self._native.run(inputs))
-        outputs.names = model._output_names
-        return outputs
+        return model._named(self._native.run(inputs))
+
+    def push(self, /, *inputs: Any, **named: Any) -> Outputs:
+        """Gives a streaming program a block of any length. For each output, returns the frames that are ready.
+
+        There may be none. An output with no axis of time, such as a final state, is empty until `finish`.
+        """
+        self._expect_streaming("push")
+        return self.run(*inputs, **named)
+
+    def finish(self) -> Outputs:
+        """Ends the stream: returns the frames that waited for its end, and resets."""
+        self._expect_streaming("finish")
+        return self._model._named(self._native.finish())
+
+    def process(self, /, *inputs: Any, **named: Any) -> Outputs:
+        """For an audio callback: takes a block of any length, and returns as many frames, `latency` frames late.
+
+        The outputs must have the input's rate. A stream uses either this or `push`.
+        """
+        self._expect_streaming("process")
+        return self._model._named(self._native.process(self._model._arrange(inputs, named)))
+
+    @property
+    def latency(self) -> int:
+        """The frames of zeros that `process` gives first."""
+        self._expect_streaming("latency")
+        return self._native.latency()
+
+    def is_finite(self) -> bool:
+        """Whether the state is free of NaN and infinity. If not, the session needs a reset."""
+        return self._native.is_finite()
+
+    def _expect_streaming(self, member: str) -> None:
+        if not self._model._is_streaming:
+            raise Error(f"{member}: this is not a streaming program. Make one with program.streaming(input, axis).")
 
     def reset(self) -> None:
         """Returns the state to its initial value."""
