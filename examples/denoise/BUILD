@@ -5,9 +5,7 @@ cc_binary(
     srcs = ["denoise.cc"],
     visibility = ["//tests:__subpackages__"],
     deps = [
-        "//:onnx",
         "//:runtime",
-        "@fftw//:fftw_float",
         "@libsndfile",
     ],
 )

@@ -1,21 +1,17 @@
-// Removes the noise from speech with a streaming GTCRN model, one spectrum at a time.
-//   denoise gtcrn.onnx noisy.wav clean.wav
-#include <fftw3.h>
-
+// Removes the noise from speech as a plug-in would: in place, in whatever blocks the host has.
+//   denoise gtcrn.rvn noisy.wav clean.wav
+// The model is a streaming one from audio to audio, float32[time], as export_gtcrn.py writes.
 #include <algorithm>
-#include <array>
-#include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
-#include <memory>
-#include <numbers>
 #include <sndfile.hh>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
-#include "revenant/export/onnx/onnx.h"
+#include "revenant/export/rvn.h"
 #include "revenant/runtime/session.h"
 
 namespace {
@@ -23,32 +19,34 @@ namespace {
 using revenant::Session;
 using revenant::Status;
 
-constexpr int kSampleRate = 16000;
-constexpr int kFrame = 512;
-constexpr int kHop = kFrame / 2;
-using Spectrum = std::array<float, kFrame + 2>;  // Each bin's real part, then its imaginary part.
+// The host's block. It need not have anything to do with the model's hop.
+constexpr size_t kBlock = 160;
 
-// The square root of a Hann window. Applied twice, half-overlapping frames sum to one.
-float window(int i) { return std::sin(std::numbers::pi_v<float> * static_cast<float>(i) / kFrame); }
+int sample_rate_of(const revenant::Program& program) {
+  const auto found = program.metadata().find("sample_rate");
+  if (found == program.metadata().end())
+    throw std::runtime_error("the model's metadata has no sample_rate");
+  return std::stoi(found->second);
+}
 
-std::vector<float> read_speech(const std::string& path) {
+std::vector<float> read_speech(const std::string& path, int sample_rate) {
   SndfileHandle file(path);
   if (file.error() != 0) throw std::runtime_error(path + ": " + file.strError());
-  if (file.samplerate() != kSampleRate || file.channels() != 1) {
+  if (file.samplerate() != sample_rate || file.channels() != 1) {
     throw std::runtime_error(
         path +
         (file.channels() != 1
              ? " has " + std::to_string(file.channels()) + " channels"
              : " has a sample rate of " + std::to_string(file.samplerate()) + " Hz") +
-        ", but GTCRN takes mono audio at 16000 Hz");
+        ", but the model takes mono audio at " + std::to_string(sample_rate) + " Hz");
   }
   std::vector<float> samples(file.frames());
   samples.resize(file.readf(samples.data(), file.frames()));
   return samples;
 }
 
-void write_speech(const std::string& path, const std::vector<float>& samples) {
-  SndfileHandle file(path, SFM_WRITE, SF_FORMAT_WAV | SF_FORMAT_PCM_16, 1, kSampleRate);
+void write_speech(const std::string& path, const std::vector<float>& samples, int sample_rate) {
+  SndfileHandle file(path, SFM_WRITE, SF_FORMAT_WAV | SF_FORMAT_PCM_16, 1, sample_rate);
   file.command(SFC_SET_CLIPPING, nullptr, SF_TRUE);
   if (file.error() != 0 ||
       file.writef(samples.data(), std::ssize(samples)) != std::ssize(samples)) {
@@ -56,50 +54,26 @@ void write_speech(const std::string& path, const std::vector<float>& samples) {
   }
 }
 
-Session open_model(const std::filesystem::path& path) {
-  revenant::Program program = revenant::load_onnx(path);
-  for (const std::string cache : {"conv_cache", "tra_cache", "inter_cache"}) {
-    program = program.with_state(cache + "_out", cache);
-  }
-  Session session{revenant::Model(program)};
-  session.prepare();
-  return session;
-}
-
-std::vector<float> denoise(Session& session, std::vector<float> noisy) {
-  std::array<float, kFrame> frame{};
-  Spectrum mixed{};
-  Spectrum enhanced{};
-  const auto bins = [](Spectrum& values) {
-    return reinterpret_cast<fftwf_complex*>(values.data());
-  };
-  using Plan = std::unique_ptr<fftwf_plan_s, void (*)(fftwf_plan)>;
-  const Plan analyse(fftwf_plan_dft_r2c_1d(kFrame, frame.data(), bins(mixed), FFTW_ESTIMATE),
-                     fftwf_destroy_plan);
-  const Plan synthesise(fftwf_plan_dft_c2r_1d(kFrame, bins(enhanced), frame.data(), FFTW_ESTIMATE),
-                        fftwf_destroy_plan);
-
-  // Silence at both ends puts every sample in two frames.
-  const auto length = std::ssize(noisy);
-  noisy.insert(noisy.begin(), kHop, 0.0F);
-  noisy.resize(noisy.size() + kFrame);
-  std::vector<float> clean(noisy.size());
-  for (size_t start = 0; start + kFrame <= noisy.size(); start += kHop) {
-    for (int i = 0; i < kFrame; ++i) frame[i] = noisy[start + i] * window(i);
-    fftwf_execute(analyse.get());
-    const Status status = session.step({mixed}, {enhanced});
+std::vector<float> denoise(Session& session, std::vector<float> samples) {
+  session.prepare({{revenant::Dim("time", {.max = kBlock})}});
+  // What comes out is late, so silence pushes the last of it through.
+  const int64_t latency = session.latency();
+  samples.resize(samples.size() + latency);
+  for (std::span<float> rest = samples; !rest.empty();) {
+    const std::span<float> block = rest.first(std::min(kBlock, rest.size()));
+    const Status status = session.process({block}, {block});
     if (status != Status::kOk) throw std::runtime_error(std::string(to_string(status)));
-    fftwf_execute(synthesise.get());
-    for (int i = 0; i < kFrame; ++i) clean[start + i] += frame[i] * window(i) / kFrame;
+    rest = rest.subspan(block.size());
   }
-  return {clean.begin() + kHop, clean.begin() + kHop + length};
+  samples.erase(samples.begin(), samples.begin() + latency);
+  return samples;
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
   if (argc != 4) {
-    std::fputs("usage: denoise GTCRN.onnx NOISY.wav CLEAN.wav\n", stderr);
+    std::fputs("usage: denoise MODEL.rvn NOISY.wav CLEAN.wav\n", stderr);
     return 2;
   }
   try {
@@ -107,8 +81,10 @@ int main(int argc, char** argv) {
     if (const char* folder = std::getenv("BUILD_WORKING_DIRECTORY")) {
       std::filesystem::current_path(folder);
     }
-    Session session = open_model(argv[1]);
-    write_speech(argv[3], denoise(session, read_speech(argv[2])));
+    const revenant::Program program = revenant::load(std::filesystem::path(argv[1]));
+    const int sample_rate = sample_rate_of(program);
+    Session session{revenant::Model(program)};
+    write_speech(argv[3], denoise(session, read_speech(argv[2], sample_rate)), sample_rate);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "denoise: %s\n", error.what());
     return 1;

@@ -73,6 +73,9 @@ revenant_test(
     ],
     deps = [
         ":support",
+        "//export/rvn",
+        "//export/trace",
+        "//runtime",
         "@libsndfile",
     ],
 )
