@@ -64,6 +64,7 @@ public_library(
         "//runtime:model.h",
         "//runtime:session.h",
         "//runtime:stream_pool.h",
+        "//runtime:streaming.h",
         "//tensor:public_headers",
     ],
     implementation = [

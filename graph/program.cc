@@ -73,6 +73,7 @@ std::vector<TensorInfo> Program::outputs() const {
 
 std::vector<TensorInfo> Program::states() const {
   std::vector<TensorInfo> infos;
+  if (graph_->streaming) return infos;
   for (const graph::State& state : graph_->states)
     infos.push_back(info(*graph_, state.name, state.value));
   return infos;

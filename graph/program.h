@@ -45,7 +45,7 @@ class Program {
   // In the order that a call takes and gives them.
   std::vector<TensorInfo> inputs() const;
   std::vector<TensorInfo> outputs() const;
-  // What is carried from call to call.
+  // What is carried from call to call. A streaming program lists none: its sessions work that out.
   std::vector<TensorInfo> states() const;
   // Where it runs: the device that it was traced for, unless changed by to().
   Device device() const;

@@ -32,6 +32,7 @@ revenant_library(
     deps = [
         "//graph",
         "//graph/passes",
+        "//graph/streaming",
         "//runtime/plan",
         "//tensor",
     ],

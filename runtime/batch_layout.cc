@@ -1,4 +1,5 @@
 #include "revenant/runtime/batch_layout.h"
+#include "revenant/runtime/stepper.h"
 
 #include <algorithm>
 #include <cstring>
@@ -46,6 +47,33 @@ void BatchLayout::scatter(void* batch, const void* part, size_t member,
     std::memcpy(static_cast<std::byte*>(batch) + offset(run * streams + member),
                 static_cast<const std::byte*>(part) + run * run_bytes_, run_bytes_);
   }
+}
+
+Status check_buffers(std::span<const BatchLayout> input_layouts,
+                     std::span<const BatchLayout> output_layouts, size_t streams,
+                     std::span<const InputBuffer> inputs, std::span<const OutputBuffer> outputs) {
+  if (inputs.size() != input_layouts.size() || outputs.size() != output_layouts.size())
+    return Status::kBadBuffers;
+  const auto count = [&](const BatchLayout& of) { return of.elements() * of.parts(streams); };
+  const auto bytes = [&](size_t i) {
+    return output_layouts[i].bytes() * output_layouts[i].parts(streams);
+  };
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i].dtype != input_layouts[i].single().dtype ||
+        (inputs[i].data == nullptr && inputs[i].count > 0))
+      return Status::kBadBuffers;
+    if (inputs[i].count != count(input_layouts[i])) return Status::kBadSize;
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i].dtype != output_layouts[i].single().dtype ||
+        outputs[i].count < count(output_layouts[i]) || (outputs[i].data == nullptr && bytes(i) > 0))
+      return Status::kBadBuffers;
+    for (size_t other = 0; other < i; ++other) {
+      if (overlap(outputs[i].data, bytes(i), outputs[other].data, bytes(other)))
+        return Status::kBadBuffers;
+    }
+  }
+  return Status::kOk;
 }
 
 }  // namespace revenant::runtime

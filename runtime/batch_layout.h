@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "revenant/graph/batch_rows.h"
+#include "revenant/runtime/buffer.h"
 
 namespace revenant::runtime {
 
@@ -39,5 +40,10 @@ class BatchLayout {
   size_t run_bytes_;
   bool is_common_;
 };
+
+// Whether the buffers suit a batch of `streams`.
+Status check_buffers(std::span<const BatchLayout> input_layouts,
+                     std::span<const BatchLayout> output_layouts, size_t streams,
+                     std::span<const InputBuffer> inputs, std::span<const OutputBuffer> outputs);
 
 }  // namespace revenant::runtime

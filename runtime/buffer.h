@@ -47,11 +47,11 @@ class BufferList : public std::span<const Buffer> {
 // How a step ended. Anything but kOk leaves the state as it was.
 enum class Status : uint8_t {
   kOk,
-  kNotPrepared,  // prepare() has not been called.
+  kNotPrepared,  // prepare() has not been called, or the call needs a streaming program.
   kBadBuffers,   // A wrong number of buffers, a wrong dtype, or an output that is too small.
   kBadSize,      // The inputs' sizes are not ones that were prepared for.
   kBadValue,     // Such as an index out of range, or another value of an input that was fixed.
-  kBadStream,    // A stream that is not open, or is listed twice.
+  kBadStream,    // A stream that is not open, is listed twice, or went from step() to process().
   kFailed,       // The device failed, or memory or a budget ran out.
 };
 

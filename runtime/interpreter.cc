@@ -53,6 +53,8 @@ Interpreter::Interpreter(const Program& program, const Budget& budget)
     : body_(new Body{program, budget}) {
   const RealMode real;
   const graph::Graph& graph = body_->graph;
+  if (graph.streaming)
+    refuse("Interpreter: a streaming program runs in a Session. Interpret the offline program.");
   runtime::check_runnable(graph);
   for (const graph::Weight& weight : graph.weights) {
     const bool stays =

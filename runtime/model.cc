@@ -15,10 +15,18 @@ plan::Options plan_options(const ModelOptions& options) {
           options.budget.loop_iterations};
 }
 
+// The inputs and outputs, with nothing between them.
+graph::Graph interface_of(const graph::Graph& graph) {
+  return {graph.values, {}, graph.inputs, graph.outputs, {}, {}, {}, {}, graph.device};
+}
+
 }  // namespace
 
 Model::Body::Body(graph::Graph owned, const plan::Options& options)
-    : graph(std::move(owned)), optimized(graph::optimize(graph)), planner(optimized, options) {
+    : graph(std::move(owned)),
+      optimized(graph.streaming ? interface_of(graph) : graph::optimize(graph)),
+      planner(optimized, options) {
+  if (graph.streaming) staged.emplace(graph, planner);
   for (const graph::Weight& weight : optimized.weights)
     planner.weight_pages()->manage(weight.tensor.storage());
 }

@@ -8,21 +8,28 @@
 #include "revenant/runtime/model.h"
 #include "revenant/runtime/plan/plan.h"
 #include "revenant/runtime/session.h"
+#include "revenant/runtime/staged_model.h"
 
 namespace revenant {
 
 struct Model::Body {
   Body(graph::Graph owned, const plan::Options& options);
 
-  graph::Graph graph;  // As it was given, on weights that only the model can reach.
-  graph::Graph optimized;
+  graph::Graph graph;      // As it was given, on weights that only the model can reach.
+  graph::Graph optimized;  // Of a streaming program, only the stages are optimised and planned.
   plan::Planner planner;
+  std::optional<runtime::StagedModel> staged;  // For a streaming program.
   std::mutex program_mutex;
   std::optional<Program> program;  // Made when it is first asked for.
 };
 
 struct ModelAccess {
   static plan::Planner& planner(const Model& model) { return model.body_->planner; }
+  // Null unless the program is a streaming one.
+  static runtime::StagedModel* staged(const Model& model) {
+    std::optional<runtime::StagedModel>& held = model.body_->staged;
+    return held ? &*held : nullptr;
+  }
 };
 
 struct InputSpecAccess {

@@ -16,9 +16,6 @@ using graph::row_after_row;
 using graph::RowPlace;
 using graph::RowVerdict;
 
-// For a model whose batch is fixed. It bounds the room kept for results that are not yet committed.
-constexpr size_t kMostInTurn = 64;
-
 constexpr std::string_view kAdvice =
     ". Check that the symbol is on the batch axis; or give fixed sizes, and the streams run in "
     "turn.";

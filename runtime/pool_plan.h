@@ -10,6 +10,9 @@
 
 namespace revenant::runtime {
 
+// For a model whose batch is fixed. It bounds the room kept for results that are not yet committed.
+inline constexpr size_t kMostInTurn = 64;
+
 struct PoolPlan {
   // For a whole batch; or, if the streams run in turn, for one of them.
   std::unique_ptr<Stepper> stepper;

@@ -7,6 +7,7 @@
 #include "revenant/graph/interface.h"
 #include "revenant/runtime/calling.h"
 #include "revenant/runtime/evaluator.h"
+#include "revenant/runtime/live_session.h"
 #include "revenant/runtime/model_access.h"
 #include "revenant/runtime/session_state.h"
 #include "revenant/runtime/stepper.h"
@@ -17,7 +18,19 @@
 namespace revenant {
 
 struct Session::Body {
-  explicit Body(Model shared) : model(std::move(shared)) {}
+  explicit Body(Model shared) : model(std::move(shared)) {
+    if (runtime::StagedModel* staged = ModelAccess::staged(model))
+      live = std::make_unique<runtime::LiveSession>(*staged);
+  }
+
+  runtime::LiveSession& streaming(std::string_view caller) const {
+    if (!live) refuse(caller, ": the program is not a streaming one. Convert it with streaming().");
+    return *live;
+  }
+
+  bool made(const std::shared_ptr<const void>& snapshot_layout) const {
+    return snapshot_layout && snapshot_layout == (live ? live->layout() : layout);
+  }
 
   // Gives zeros of the right sizes to the states that had none.
   void size_states(std::span<const TensorMeta> metas) {
@@ -109,7 +122,10 @@ struct Session::Body {
   Model model;
   plan::Planner& planner = ModelAccess::planner(model);
   const graph::Graph& graph = planner.graph();
+  std::unique_ptr<runtime::LiveSession> live;  // A streaming program leaves everything to this.
   runtime::SessionState state{graph};
+  // A new one for each prepare(), so that a snapshot from before it is known.
+  std::shared_ptr<const void> layout;
   bool is_profiling = false;
   bool reset_failed = false;
 
@@ -136,6 +152,7 @@ Tensors Session::run(const Tensors& inputs) {
   Body& body = *body_;
   const Tensors conformed = runtime::conform_inputs(body.graph, inputs);
   const RealMode real;
+  if (body.live) return body.live->run(conformed, body.is_profiling);
   if (body.reset_failed)
     fail(ErrorKind::kDevice,
          "the device failed during reset(), so the state is unknown. Reset again.");
@@ -166,6 +183,7 @@ Tensors Session::run(const Tensors& inputs) {
 
 void Session::prepare(const std::vector<InputSpec>& inputs) {
   const RealMode real;
+  if (body_->live) return body_->live->prepare(inputs);
   auto stepper = std::make_unique<runtime::Stepper>(body_->planner, inputs, body_->state.current());
   for (size_t i = 0; i < body_->graph.states.size(); ++i) {
     const Shape sizes = graph::at_length(body_->graph.states[i], stepper->states()[i].sizes, 0);
@@ -176,11 +194,13 @@ void Session::prepare(const std::vector<InputSpec>& inputs) {
   }
   body_->size_states(stepper->states());
   body_->stepper = std::move(stepper);
+  body_->layout = std::make_shared<char>();
   body_->stepped_last = true;
 }
 
 Status Session::step(BufferList<InputBuffer> inputs, BufferList<OutputBuffer> outputs) noexcept {
   Body& body = *body_;
+  if (body.live) return body.live->step(inputs, outputs, body.is_profiling);
   if (!body.stepper) return Status::kNotPrepared;
   Status status = body.reset_failed ? Status::kFailed
                                     : body.stepper->accept(inputs, outputs, body.state.lengths());
@@ -192,28 +212,102 @@ Status Session::step(BufferList<InputBuffer> inputs, BufferList<OutputBuffer> ou
   return status;
 }
 
+Tensors Session::finish() {
+  const RealMode real;
+  return body_->streaming("finish").finish(body_->is_profiling);
+}
+
+Status Session::finish(BufferList<OutputBuffer> outputs) noexcept {
+  return body_->live ? body_->live->finish(outputs, body_->is_profiling) : Status::kNotPrepared;
+}
+
+Status Session::process(BufferList<InputBuffer> inputs, BufferList<OutputBuffer> outputs) noexcept {
+  return body_->live ? body_->live->process(inputs, outputs, body_->is_profiling)
+                     : Status::kNotPrepared;
+}
+
+int64_t Session::latency() const { return body_->streaming("latency").latency(); }
+
 std::span<const int64_t> Session::output_sizes(size_t output) const {
-  if (!body_->stepper) refuse("output_sizes: call prepare() first");
+  if (body_->live ? !body_->live->is_prepared() : !body_->stepper)
+    refuse("output_sizes: call prepare() first");
   if (output >= body_->graph.outputs.size())
     refuse("output_sizes: there are ", body_->graph.outputs.size(), " outputs, but got index ",
            output);
-  return body_->stepper->output_sizes(output);
+  return body_->live ? body_->live->output_sizes(output) : body_->stepper->output_sizes(output);
 }
 
-void Session::reset() noexcept { body_->reset_failed = !body_->state.reset(); }
+void Session::reset() noexcept {
+  if (body_->live) body_->live->reset();
+  body_->reset_failed = !body_->state.reset();
+}
 
 NamedTensors Session::state() const {
+  if (body_->live) return body_->live->state();
   return runtime::copy_states(body_->graph, body_->state.current());
 }
 
 void Session::set_state(const NamedTensors& state) {
   const RealMode real;
+  if (body_->live) return body_->live->set_state(state);
   body_->state.adopt(runtime::replace_states(body_->graph, body_->state.current(), state),
                      body_->stepper != nullptr);
 }
 
+bool Session::is_finite() const noexcept {
+  try {
+    return body_->live ? body_->live->is_finite() : body_->state.is_finite();
+  } catch (const std::exception&) {
+    return false;
+  }
+}
+
+Snapshot Session::snapshot() const {
+  const Body& body = *body_;
+  Snapshot made;
+  made.layout_ = body.live ? body.live->layout() : body.layout;
+  if (!made.layout_) refuse("snapshot: call prepare() first");
+  made.counts_.resize(body.live ? body.live->count_size() : body.state.lengths().size());
+  made.bytes_.resize(body.live ? body.live->byte_size() : body.state.saved_bytes());
+  if (save(made) != Status::kOk) fail(ErrorKind::kDevice, "snapshot: the device failed");
+  return made;
+}
+
+Status Session::save(Snapshot& snapshot) const noexcept {
+  const Body& body = *body_;
+  if (!body.made(snapshot.layout_)) return Status::kBadBuffers;
+  try {
+    if (body.live) {
+      body.live->save(snapshot.bytes_, snapshot.counts_);
+    } else {
+      body.state.save(snapshot.bytes_, snapshot.counts_);
+    }
+    return body.reset_failed ? Status::kFailed : Status::kOk;
+  } catch (const std::exception&) {
+    return Status::kFailed;
+  }
+}
+
+Status Session::restore(const Snapshot& snapshot) noexcept {
+  Body& body = *body_;
+  if (!body.made(snapshot.layout_)) return Status::kBadBuffers;
+  body.reset_failed = true;
+  try {
+    if (body.live) {
+      body.live->restore(snapshot.bytes_, snapshot.counts_);
+    } else {
+      body.state.restore(snapshot.bytes_, snapshot.counts_);
+    }
+  } catch (const std::exception&) {
+    return Status::kFailed;
+  }
+  body.reset_failed = false;
+  return Status::kOk;
+}
+
 PlanInfo Session::plan_info() const {
   const Body& body = *body_;
+  if (body.live) return body.live->plan_info();
   if (!body.stepper && !body.plan) refuse("plan_info: call prepare() or run() first");
   const plan::Plan& plan = body.stepped_last ? body.stepper->plan() : *body.plan;
   const plan::Runner& runner = body.stepped_last ? body.stepper->runner() : body.runner.value();

@@ -86,13 +86,13 @@ class Session {
   // The same on your buffers. Real-time, like step().
   [[nodiscard]] Status finish(BufferList<OutputBuffer> outputs) noexcept;
 
-  // For an audio host: takes any number of frames, and gives as many, latency() frames late. The
-  // outputs may be the inputs. It needs a streaming program whose outputs have the input's rate,
-  // prepared for every length up to some maximum. Longer blocks are split. Real-time, like step(),
-  // but a stream uses one or the other.
+  // For an audio host, on a streaming program: takes any number of frames, and gives the outputs
+  // for as long a time, latency() frames late. The outputs may be the inputs. Real-time, like
+  // step(), but a stream uses one or the other. A block over the prepared maximum is split, and if
+  // one part fails, those before it have been taken.
   [[nodiscard]] Status process(BufferList<InputBuffer> inputs,
                                BufferList<OutputBuffer> outputs) noexcept;
-  // The frames of zeros that process() gives first. Throws if the program does not suit process().
+  // The input frames for which process() first gives zeros. Throws unless the program streams.
   int64_t latency() const;
 
   // The sizes of an output of the last step. After prepare(), the largest that each axis can have,
@@ -108,7 +108,7 @@ class Session {
   void set_state(const NamedTensors& state);
 
   // Whether the state is free of NaN and infinity. If not, reset() or restore() it. Real-time on
-  // the CPU.
+  // the CPU. In a streaming program, minus infinity passes: it pads pools and starts sums of logs.
   bool is_finite() const noexcept;
 
   // The state now, with room for any later one. Call prepare() first.

@@ -5,6 +5,7 @@
 #include "revenant/base/text.h"
 #include "revenant/graph/interface.h"
 #include "revenant/runtime/calling.h"
+#include "revenant/runtime/finite.h"
 #include "revenant/tensor/accessors.h"
 #include "revenant/tensor/eager.h"
 #include "revenant/tensor/functions/creation.h"
@@ -93,6 +94,51 @@ void SessionState::advance(std::span<const int64_t> next_lengths) noexcept {
   current_.swap(spares_);
   pointers_.swap(spare_pointers_);
   if (grows_) std::ranges::copy(next_lengths, lengths_.begin());
+}
+
+size_t SessionState::bytes_of(size_t index, int64_t length) const {
+  const Shape& sizes = initial_[index].sizes();
+  size_t bytes = element_size(initial_[index].dtype());
+  for (size_t axis = 0; axis < sizes.size(); ++axis)
+    bytes *=
+        static_cast<size_t>(graph_.states[index].grows_along(axis) ? length : sizes[axis].value());
+  return bytes;
+}
+
+size_t SessionState::saved_bytes() const {
+  size_t bytes = 0;
+  for (size_t i = 0; i < current_.size(); ++i)
+    bytes += bytes_of(i, graph_.states[i].growth.value_or(graph::Growth()).bound);
+  return bytes;
+}
+
+void SessionState::save(std::span<std::byte> bytes, std::span<int64_t> lengths) const {
+  std::ranges::copy(lengths_, lengths.begin());
+  for (size_t i = 0; i < current_.size(); ++i) {
+    const size_t count = bytes_of(i, lengths_[i]);
+    if (count > 0) backend_->download(bytes.data(), pointers_[i], count, graph_.device);
+    bytes = bytes.subspan(count);
+  }
+}
+
+void SessionState::restore(std::span<const std::byte> bytes, std::span<const int64_t> lengths) {
+  std::ranges::copy(lengths, lengths_.begin());
+  for (size_t i = 0; i < current_.size(); ++i) {
+    const size_t count = bytes_of(i, lengths_[i]);
+    if (count > 0) backend_->upload(pointers_[i], bytes.data(), count, graph_.device);
+    bytes = bytes.subspan(count);
+  }
+}
+
+bool SessionState::is_finite() const {
+  for (size_t i = 0; i < current_.size(); ++i) {
+    if (!current_[i].defined()) continue;
+    const DType dtype = current_[i].dtype();
+    if (!all_finite_on(*backend_, graph_.device, pointers_[i],
+                       bytes_of(i, lengths_[i]) / element_size(dtype), dtype))
+      return false;
+  }
+  return true;
 }
 
 bool SessionState::reset() noexcept {

@@ -34,7 +34,17 @@ class SessionState {
   // False if the device failed.
   bool reset() noexcept;
 
+  // These throw if the device fails. All but is_finite() need every state to be defined.
+
+  // The bytes that the states have room for.
+  size_t saved_bytes() const;
+  void save(std::span<std::byte> bytes, std::span<int64_t> lengths) const;
+  void restore(std::span<const std::byte> bytes, std::span<const int64_t> lengths);
+  bool is_finite() const;
+
  private:
+  // Of a state at this length, if it is one that grows.
+  size_t bytes_of(size_t index, int64_t length) const;
   Tensor with_room(size_t index, const Shape& sizes, DType dtype) const;
 
   const graph::Graph& graph_;

@@ -18,8 +18,6 @@ namespace runtime {
 namespace {
 
 constexpr int64_t kLongest = int64_t{1} << 24;
-constexpr size_t kMostVariants = 32;
-constexpr int kMostFailedLengths = 4096;
 
 bool holds_values(const InputBuffer& buffer, const Shape& values) {
   for (size_t i = 0; i < values.size(); ++i) {
@@ -42,13 +40,20 @@ bool overlap(const void* a, size_t a_bytes, const void* b, size_t b_bytes) {
   return a_bytes > 0 && b_bytes > 0 && first < second + b_bytes && second < first + a_bytes;
 }
 
+Status status_of(const std::exception& thrown) {
+  const auto* error = dynamic_cast<const Error*>(&thrown);
+  return error != nullptr && error->kind() == ErrorKind::kArgument ? Status::kBadValue
+                                                                   : Status::kFailed;
+}
+
 Stepper::Stepper(plan::Planner& planner, const std::vector<InputSpec>& inputs,
                  const Tensors& states)
-    : planner_(planner) {
+    : planner_(planner), plans_(planner, std::nullopt) {
   const RealMode real;
   const graph::Graph& graph = planner.graph();
   read_specs(inputs);
   choose_symbol();
+  plans_ = {planner, symbol_};
   const int64_t longest = symbol_ ? symbolic::upper_bound(*symbol_) : 0;
   Tensors stand_ins;
   for (const TensorMeta& input : inputs_)
@@ -65,11 +70,16 @@ Stepper::Stepper(plan::Planner& planner, const std::vector<InputSpec>& inputs,
     states_.clear();
     for (const Tensor& state : sized)
       states_.push_back(TensorMeta::dense(state.dtype(), at_any_length(states_.size(), state)));
-    if (const plan::Outcome obstacle = add_variant(longest, longest)) obstacle->raise();
+    if (const plan::Outcome obstacle = plans_.add(signature(), longest, longest)) obstacle->raise();
   });
-  if (symbol_) cover_shorter_lengths();
+  if (symbol_) {
+    plans_.cover_shorter_lengths(signature(), longest);
+    if (growing_ == nullptr && symbolic::lower_bound(*symbol_) == 0 && plans_.find(0) == nullptr)
+      find_empty_variant();
+  }
+  plans_.allocate();
   allocate();
-  current_ = &variants_.front();
+  current_ = &plans_.variants().front();
   set_largest_output_sizes();
 }
 
@@ -100,7 +110,6 @@ void Stepper::read_specs(const std::vector<InputSpec>& specs) {
 void Stepper::set_symbol(const std::string& name, const DimRange& range) {
   const Dim symbol(name, {std::max<int64_t>(range.min, 0), range.max, range.max});
   symbol_ = symbol;
-  bindings_[name] = 0;
   for (TensorMeta& input : inputs_) {
     for (Dim& size : input.sizes)
       size = symbolic::substitute(size, [&](const auto& /*same*/) { return symbol; });
@@ -148,68 +157,22 @@ void Stepper::choose_symbol() {
   measured_unit_ = (measured->numel() / symbol).value();
 }
 
-plan::Outcome Stepper::add_variant(int64_t lowest, int64_t highest) {
-  plan::Signature signature;
-  for (const Metas* metas : {&inputs_, &states_}) {
-    for (const TensorMeta& meta : *metas) {
-      Shape sizes;
-      for (const Dim& size : meta.sizes) {
-        sizes.push_back(symbolic::substitute(size, [&](const symbolic::Symbol& symbol) {
-          return lowest == highest ? Dim(highest) : Dim(symbol.name, {lowest, highest, highest});
-        }));
-      }
-      signature.emplace_back(TensorMeta::dense(meta.dtype, sizes)).values = meta.values;
-    }
-  }
-  auto planned = planner_.try_plan(signature);
-  if (auto* obstacle = std::get_if<plan::Obstacle>(&planned)) return std::move(*obstacle);
-  auto& made = std::get<std::shared_ptr<const plan::Plan>>(planned);
-  if (!made->tail) {
-    variants_.push_back({std::move(made), lowest, highest});
-    return std::nullopt;
-  }
-  const plan::Obstacle& obstacle = made->tail->obstacle;
-  if (obstacle.kind == plan::Obstacle::Kind::kWrongSizes)
-    return plan::Obstacle{obstacle.kind, "prepare: " + obstacle.reason, ErrorKind::kArgument};
-  return plan::Obstacle{
-      obstacle.kind,
-      text("prepare: ", obstacle.reason,
-           symbol_ ? text(", when ", printable(text(*symbol_)), " is ", highest) : "",
-           ". So a step would allocate. Use run(); or, if an input decides this, give an example "
-           "of it.")};
-}
-
-// One symbolic plan usually serves every length. Where its guards leave some out, the longest of
-// those gets a plan of its own, and so on.
-void Stepper::cover_shorter_lengths() {
-  const int64_t shortest = symbolic::lower_bound(symbol_.value());
-  int failures = 0;
-  for (int64_t length = variants_[0].highest - 1; length >= shortest; --length) {
-    if (variant_for(length) != nullptr || (failures >= kMostFailedLengths && length > 0)) continue;
-    const plan::Outcome obstacle =
-        add_variant(length < 2 ? length : std::max<int64_t>(shortest, 1), length);
-    // A length that the model refuses, such as one shorter than a kernel, is refused by a step too.
-    if (obstacle && obstacle->kind != plan::Obstacle::Kind::kWrongSizes) obstacle->raise();
-    if (obstacle) ++failures;
-    if (variants_.size() > kMostVariants) {
-      fail(ErrorKind::kUnsupported, "prepare: this program needs more than ", kMostVariants,
-           " plans to take every ", printable(text(*symbol_)), ". Use fixed sizes, or run().");
-    }
-  }
-  if (growing_ == nullptr && shortest == 0 && variant_for(0) == nullptr) find_empty_variant();
+plan::Signature Stepper::signature() const {
+  plan::Signature signature = inputs_;
+  signature.insert(signature.end(), states_.begin(), states_.end());
+  return signature;
 }
 
 // A convolution may have no window at length 0. If nothing comes out, nothing need be done.
 void Stepper::find_empty_variant() {
-  bindings_.begin()->second = 0;
   const auto is_empty = [&](const TensorMeta& output) {
     try {
-      return symbolic::evaluate(output.numel(), bindings_) == 0;
+      return symbolic::evaluate(output.numel(), plans_.bindings()) == 0;
     } catch (const Error&) {
       return false;  // Its size divides by the length.
     }
   };
-  for (Variant& variant : variants_) {
+  for (Variant& variant : plans_.variants()) {
     const auto outputs = std::span(variant.plan->results).first(planner_.graph().outputs.size());
     if (std::ranges::all_of(outputs, is_empty)) empty_variant_ = &variant;
   }
@@ -217,18 +180,10 @@ void Stepper::find_empty_variant() {
 
 void Stepper::allocate() {
   const graph::Graph& graph = planner_.graph();
-  size_t arena_bytes = 0;
-  for (const Variant& variant : variants_)
-    arena_bytes = std::max(arena_bytes, variant.plan->routine->arena_bytes);
-  const Storage arena = Storage::allocate(arena_bytes, graph.device);
-  // Touched now, so that no step meets a page fault.
-  if (graph.device == kCpu && arena_bytes > 0) std::memset(first_byte(arena), 0, arena_bytes);
-  for (Variant& variant : variants_)
-    variant.runner.emplace(*variant.plan->routine, planner_.options(), arena);
   if (graph.device != kCpu) backend_ = backend_for(graph.device);
   const auto add_staging = [&](const auto& pick, Device device) {
     int64_t bytes = 0;
-    for (const Variant& variant : variants_)
+    for (const Variant& variant : plans_.variants())
       bytes = std::max(
           bytes, plan::Lengths(variant.plan->guards).peak(pick(*variant.plan).nbytes()).value);
     staging_.push_back(Storage::allocate(static_cast<size_t>(bytes), device));
@@ -247,14 +202,14 @@ void Stepper::allocate() {
 }
 
 void Stepper::set_largest_output_sizes() {
-  for (const Variant& variant : variants_) {
+  for (const Variant& variant : plans_.variants()) {
     plan::Lengths lengths(variant.plan->guards);
     for (size_t i = 0; i < output_sizes_.size(); ++i) {
       Ints sizes;
       for (const Dim& size : variant.plan->results[i].sizes)
         sizes.push_back(lengths.peak(size).value);
       Ints& largest = output_sizes_[i];
-      const bool is_first = &variant == &variants_.front();
+      const bool is_first = &variant == &plans_.variants().front();
       if (!is_first && sizes.size() == largest.size()) {
         for (size_t axis = 0; axis < sizes.size(); ++axis)
           largest[axis] = std::max(largest[axis], sizes[axis]);
@@ -265,24 +220,15 @@ void Stepper::set_largest_output_sizes() {
   }
 }
 
-Stepper::Variant* Stepper::variant_for(int64_t length) {
-  if (symbol_) bindings_.begin()->second = length;
-  const auto found = std::ranges::find_if(variants_, [&](const Variant& variant) {
-    return length >= variant.lowest && length <= variant.highest &&
-           std::ranges::all_of(variant.plan->guards, [&](const symbolic::Guard& guard) {
-             return symbolic::holds(guard, bindings_).value_or(false);
-           });
-  });
-  return found == variants_.end() ? nullptr : &*found;
-}
-
 Status Stepper::set_length(int64_t length) {
   if (length == length_) return Status::kOk;
-  Variant* variant = variant_for(length);
+  Variant* variant = plans_.find(length);
   if (variant == nullptr && (length != 0 || empty_variant_ == nullptr)) return Status::kBadSize;
   current_ = variant != nullptr ? variant : empty_variant_;
-  if (variant != nullptr) variant->runner.value().resize(bindings_);
-  const auto measure = [&](const Dim& size) { return symbolic::evaluate(size, bindings_).value(); };
+  if (variant != nullptr) variant->runner.value().resize(plans_.bindings());
+  const auto measure = [&](const Dim& size) {
+    return symbolic::evaluate(size, plans_.bindings()).value();
+  };
   for (size_t i = 0; i < inputs_.size(); ++i) {
     input_counts_[i] = 1;
     for (const Dim& size : inputs_[i].sizes) input_counts_[i] *= static_cast<size_t>(measure(size));
@@ -392,10 +338,8 @@ Status Stepper::run(std::span<const InputBuffer> inputs, std::span<const OutputB
     std::ranges::copy(next_states, slots.last(next_states.size()).begin());
     run_or_throw(inputs, outputs, is_profiling);
     return Status::kOk;
-  } catch (const Error& error) {
-    return error.kind() == ErrorKind::kArgument ? Status::kBadValue : Status::kFailed;
-  } catch (const std::exception&) {
-    return Status::kFailed;
+  } catch (const std::exception& error) {
+    return status_of(error);
   }
 }
 

@@ -7,14 +7,16 @@
 #include <span>
 #include <vector>
 
-#include "revenant/runtime/plan/plan.h"
-#include "revenant/runtime/plan/runner.h"
+#include "revenant/runtime/length_plans.h"
 #include "revenant/runtime/session.h"
 
 namespace revenant::runtime {
 
 // Whether two ranges of the caller's memory share a byte.
 bool overlap(const void* a, size_t a_bytes, const void* b, size_t b_bytes);
+
+// What a real-time call reports for an exception.
+Status status_of(const std::exception& thrown);
 
 class Stepper {
  public:
@@ -48,24 +50,16 @@ class Stepper {
   const plan::Runner& runner() const { return current_->runner.value(); }
 
  private:
-  // A plan for the lengths from `lowest` to `highest` that meet its guards.
-  struct Variant {
-    std::shared_ptr<const plan::Plan> plan;
-    int64_t lowest = 0;
-    int64_t highest = 0;
-    std::optional<plan::Runner> runner = std::nullopt;
-  };
+  using Variant = LengthPlans::Variant;
 
   void read_specs(const std::vector<InputSpec>& specs);
   void choose_symbol();
   void set_symbol(const std::string& name, const DimRange& range);
   int64_t common_length(std::span<const int64_t> state_lengths) const;
-  plan::Outcome add_variant(int64_t lowest, int64_t highest);
-  void cover_shorter_lengths();
+  plan::Signature signature() const;
   void find_empty_variant();
   void allocate();
   void set_largest_output_sizes();
-  Variant* variant_for(int64_t length);
   Status set_length(int64_t length);
   void run_or_throw(std::span<const InputBuffer> inputs, std::span<const OutputBuffer> outputs,
                     bool is_profiling);
@@ -74,14 +68,13 @@ class Stepper {
   Metas inputs_;
   Metas states_;
   std::optional<Dim> symbol_;
-  symbolic::Bindings bindings_;
   // The first state that grows. If there is one, the symbol is the length of all such states.
   const graph::State* growing_ = nullptr;
   Ints next_lengths_;
   // Otherwise this input's buffer holds `measured_unit_` elements for each unit of length.
   size_t measured_input_ = 0;
   int64_t measured_unit_ = 1;
-  std::vector<Variant> variants_;
+  LengthPlans plans_;
   Variant* current_ = nullptr;
   // If no plan takes a length of 0, yet nothing would come out: one that gives those sizes.
   Variant* empty_variant_ = nullptr;

@@ -10,6 +10,8 @@
 #include "revenant/graph/interface.h"
 #include "revenant/graph/program_access.h"
 #include "revenant/runtime/calling.h"
+#include "revenant/runtime/finite.h"
+#include "revenant/runtime/live_pool.h"
 #include "revenant/runtime/model_access.h"
 #include "revenant/runtime/pool_plan.h"
 #include "revenant/tensor/accessors.h"
@@ -30,27 +32,6 @@ struct Stream {
 StreamId new_stream_id() {
   static std::atomic<uint64_t> opened = 0;
   return StreamId{++opened};
-}
-
-// NaN and infinity are the floats whose exponent has every bit set.
-template <typename Bits>
-bool has_full_exponent(const std::byte* data, size_t count, int exponent_bits) {
-  const int fraction_bits = std::numeric_limits<Bits>::digits - 1 - exponent_bits;
-  const auto exponent = static_cast<Bits>(((uint64_t{1} << exponent_bits) - 1) << fraction_bits);
-  for (size_t i = 0; i < count; ++i) {
-    Bits bits = 0;
-    std::memcpy(&bits, data + i * sizeof(Bits), sizeof(Bits));
-    if ((bits & exponent) == exponent) return true;
-  }
-  return false;
-}
-
-bool all_finite(const std::byte* data, size_t count, DType dtype) {
-  if (!is_floating_point(dtype)) return true;
-  const internal::DTypeInfo& info = internal::info_of(dtype);
-  if (info.size == 8) return !has_full_exponent<uint64_t>(data, count, info.exponent_bits);
-  if (info.size == 4) return !has_full_exponent<uint32_t>(data, count, info.exponent_bits);
-  return !has_full_exponent<uint16_t>(data, count, info.exponent_bits);
 }
 
 }  // namespace
@@ -131,35 +112,6 @@ struct StreamPool::Body {
     return status;
   }
 
-  // What the stepper checks for a batch, as it sees only one stream's part here.
-  Status check_buffers(std::span<const InputBuffer> inputs,
-                       std::span<const OutputBuffer> outputs) const {
-    if (inputs.size() != plan.inputs.size() || outputs.size() != plan.outputs.size())
-      return Status::kBadBuffers;
-    const auto count = [&](const BatchLayout& of) {
-      return of.elements() * of.parts(listed.size());
-    };
-    const auto bytes = [&](size_t i) {
-      return plan.outputs[i].bytes() * plan.outputs[i].parts(listed.size());
-    };
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      if (inputs[i].dtype != plan.inputs[i].single().dtype ||
-          (inputs[i].data == nullptr && inputs[i].count > 0))
-        return Status::kBadBuffers;
-      if (inputs[i].count != count(plan.inputs[i])) return Status::kBadSize;
-    }
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      if (outputs[i].dtype != plan.outputs[i].single().dtype ||
-          outputs[i].count < count(plan.outputs[i]) || (outputs[i].data == nullptr && bytes(i) > 0))
-        return Status::kBadBuffers;
-      for (size_t other = 0; other < i; ++other) {
-        if (runtime::overlap(outputs[i].data, bytes(i), outputs[other].data, bytes(other)))
-          return Status::kBadBuffers;
-      }
-    }
-    return Status::kOk;
-  }
-
   // The part of `member` in memory that holds each stream's whole, one after another.
   static std::byte* staged(void* memory, const BatchLayout& layout, size_t member) {
     return static_cast<std::byte*>(memory) + member * layout.bytes();
@@ -193,7 +145,8 @@ struct StreamPool::Body {
   // Nothing is written until every stream has run: one may still fail, and an output may be the
   // same memory as a later stream's input.
   Status step_in_turn(std::span<const InputBuffer> inputs, std::span<const OutputBuffer> outputs) {
-    Status status = check_buffers(inputs, outputs);
+    Status status =
+        runtime::check_buffers(plan.inputs, plan.outputs, listed.size(), inputs, outputs);
     for (size_t member = 0; status == Status::kOk && member < listed.size(); ++member)
       status = take_turn(member, inputs);
     for (size_t member = 0; status == Status::kOk && member < listed.size(); ++member) {
@@ -233,7 +186,11 @@ StreamPool::StreamPool(Model model, const std::vector<InputSpec>& inputs) {
   if (const Device device = ModelAccess::planner(model).graph().device; device != kCpu)
     fail(ErrorKind::kUnsupported, "StreamPool: expected a model on the CPU, but it is on ", device);
   const RealMode real;
-  body_ = std::make_unique<Body>(std::move(model), inputs);
+  if (ModelAccess::staged(model) != nullptr) {
+    live_ = std::make_unique<runtime::LivePool>(std::move(model), inputs);
+  } else {
+    body_ = std::make_unique<Body>(std::move(model), inputs);
+  }
 }
 
 StreamPool::~StreamPool() = default;
@@ -241,26 +198,40 @@ StreamPool::StreamPool(StreamPool&&) noexcept = default;
 StreamPool& StreamPool::operator=(StreamPool&&) noexcept = default;
 
 StreamId StreamPool::open() {
-  return body_->streams.emplace(new_stream_id(), Stream{body_->initial}).first->first;
+  const StreamId id = new_stream_id();
+  const RealMode real;
+  if (live_) {
+    live_->open(id);
+  } else {
+    body_->streams.emplace(id, Stream{body_->initial});
+  }
+  return id;
 }
 
 void StreamPool::close(StreamId stream) {
+  if (live_) return live_->close(stream);
   body_->get(stream);
   body_->streams.erase(stream);
 }
 
-size_t StreamPool::size() const { return body_->streams.size(); }
-size_t StreamPool::max_batch() const { return body_->plan.most_streams; }
-bool StreamPool::is_batched() const { return body_->is_batched(); }
-const std::string& StreamPool::why_in_turn() const { return body_->plan.why_in_turn; }
+size_t StreamPool::size() const { return live_ ? live_->size() : body_->streams.size(); }
+size_t StreamPool::max_batch() const {
+  return live_ ? live_->max_batch() : body_->plan.most_streams;
+}
+bool StreamPool::is_batched() const { return why_in_turn().empty(); }
+const std::string& StreamPool::why_in_turn() const {
+  return live_ ? live_->why_in_turn() : body_->plan.why_in_turn;
+}
 
 size_t StreamPool::bytes_per_stream() const {
+  if (live_) return live_->bytes_per_stream();
   // The map adds a link and a bucket to each entry.
   return body_->initial.size() + sizeof(StreamId) + sizeof(Stream) + 2 * sizeof(void*);
 }
 
 Status StreamPool::step(std::span<const StreamId> streams, BufferList<InputBuffer> inputs,
                         BufferList<OutputBuffer> outputs) noexcept {
+  if (live_) return live_->step(streams, inputs, outputs);
   const Status status = body_->list(streams);
   if (status != Status::kOk || streams.empty()) return status;
   body_->stepped = streams.size();
@@ -268,6 +239,7 @@ Status StreamPool::step(std::span<const StreamId> streams, BufferList<InputBuffe
 }
 
 std::vector<int64_t> StreamPool::output_sizes(size_t output) const {
+  if (live_) return live_->output_sizes(output);
   if (output >= body_->graph.outputs.size()) {
     refuse("output_sizes: there are ", body_->graph.outputs.size(), " outputs, but got index ",
            output);
@@ -278,7 +250,14 @@ std::vector<int64_t> StreamPool::output_sizes(size_t output) const {
   return {sizes.begin(), sizes.end()};
 }
 
+Tensors StreamPool::finish(StreamId stream) {
+  if (!live_) refuse("finish: the program is not a streaming one. Convert it with streaming().");
+  const RealMode real;
+  return live_->finish(stream);
+}
+
 Status StreamPool::reset(StreamId stream) noexcept {
+  if (live_) return live_->reset(stream);
   Stream* found = body_->find(stream);
   if (found == nullptr) return Status::kBadStream;
   std::ranges::copy(body_->initial, found->state.begin());
@@ -286,10 +265,12 @@ Status StreamPool::reset(StreamId stream) noexcept {
 }
 
 bool StreamPool::is_finite(StreamId stream) const {
+  if (live_) return live_->get(stream).is_finite();
   const std::byte* state = body_->get(stream).state.data();
   for (size_t i = 0; i < body_->plan.states.size(); ++i) {
     const BatchLayout& layout = body_->plan.states[i];
-    if (!all_finite(state + body_->state_offsets[i], layout.elements(), layout.single().dtype))
+    if (!runtime::all_finite(state + body_->state_offsets[i], layout.elements(),
+                             layout.single().dtype))
       return false;
   }
   return true;
@@ -297,6 +278,7 @@ bool StreamPool::is_finite(StreamId stream) const {
 
 NamedTensors StreamPool::state(StreamId stream) const {
   const RealMode real;
+  if (live_) return live_->get(stream).named();
   std::vector<std::byte>& memory = body_->get(stream).state;
   Tensors views;
   for (size_t i = 0; i < body_->plan.states.size(); ++i) views.push_back(body_->view(memory, i));
@@ -305,6 +287,7 @@ NamedTensors StreamPool::state(StreamId stream) const {
 
 void StreamPool::set_state(StreamId stream, const NamedTensors& state) {
   const RealMode real;
+  if (live_) return live_->get(stream).set_named(state);
   std::vector<std::byte> staged = body_->get(stream).state;
   for (const auto& [name, tensor] : state) {
     const size_t index = graph::index_of(body_->graph.states, "state", name);

@@ -10,6 +10,10 @@
 
 namespace revenant {
 
+namespace runtime {
+class LivePool;
+}
+
 // Names an open stream. No pool gives it out again.
 enum class StreamId : uint64_t {};
 
@@ -24,6 +28,9 @@ class StreamPool {
   //
   // A model whose batch is fixed takes no symbol. Its streams then run one after another, and every
   // buffer holds theirs end to end.
+  //
+  // A streaming program takes blocks of one length, and each stream's outputs are those of
+  // Session::process.
   StreamPool(Model model, const std::vector<InputSpec>& inputs);
   ~StreamPool();
   StreamPool(StreamPool&&) noexcept;
@@ -51,6 +58,8 @@ class StreamPool {
   // The sizes of an output of the last step, if that succeeded. Before any step, the largest.
   std::vector<int64_t> output_sizes(size_t output) const;
 
+  // Like Session::finish, with a batch of 1.
+  Tensors finish(StreamId stream);
   // Returns one stream to the initial state.
   [[nodiscard]] Status reset(StreamId stream) noexcept;
 
@@ -64,6 +73,7 @@ class StreamPool {
  private:
   struct Body;
   std::unique_ptr<Body> body_;
+  std::unique_ptr<runtime::LivePool> live_;  // Instead, for a streaming program.
 };
 
 }  // namespace revenant

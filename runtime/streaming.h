@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "graph/program.h"
+#include "revenant/graph/program.h"
 
 namespace revenant {
 

@@ -16,6 +16,7 @@ revenant_library(
         ":file",
         ":import",
         "//graph",
+        "//graph/streaming",
     ],
 )
 

@@ -3,6 +3,8 @@
 #include "revenant/export/onnx/emit/exporter.h"
 #include "revenant/export/onnx/format/file.h"
 #include "revenant/export/onnx/import/importer.h"
+#include "revenant/graph/program_access.h"
+#include "revenant/graph/streaming/pipeline.h"
 #include "revenant/tensor/dispatch.h"
 
 namespace revenant {
@@ -23,7 +25,13 @@ Program load_onnx(std::span<const std::byte> bytes, const OnnxOptions& options) 
 
 void save_onnx(const Program& program, const std::filesystem::path& path) {
   const RealMode real;
-  in_file(path, [&] { onnx::write_model(onnx::export_model(program), path); });
+  in_file(path, [&] {
+    const graph::Graph& graph = graph_of(program);
+    onnx::write_model(onnx::export_model(graph.streaming && program.missing_weights().empty()
+                                             ? make_program(graph::streaming::single_step(graph))
+                                             : program),
+                      path);
+  });
 }
 
 }  // namespace revenant

@@ -15,7 +15,9 @@
 
 namespace revenant::rvn {
 
-inline constexpr int64_t kVersion = 1;
+// Version 2 adds streaming programs. Others are still written as 1, which every release reads.
+inline constexpr int64_t kFirstVersion = 1;
+inline constexpr int64_t kVersion = 2;
 inline constexpr int64_t kAlignment = 64;
 
 // Keys of the safetensors metadata.

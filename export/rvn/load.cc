@@ -22,7 +22,7 @@ void check_checksum(std::string_view bytes, const std::string& expected, std::st
 }
 
 void check_version(const std::string& spelled) {
-  if (spelled == text(rvn::kVersion)) return;
+  if (spelled == text(rvn::kFirstVersion) || spelled == text(rvn::kVersion)) return;
   int64_t version = 0;
   std::from_chars(spelled.data(), spelled.data() + spelled.size(), version);
   if (version <= rvn::kVersion)

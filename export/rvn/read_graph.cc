@@ -197,6 +197,10 @@ graph::Graph read_graph(const Json& json,
                            enum_from(fields[1], kRelations).as<symbolic::Relation>(),
                            sizes.dim(fields[2])};
   });
+  if (const Json* streaming = json.find("streaming")) {
+    const Json::Array& fields = fields_of(*streaming, 3, 3, "a streamed input");
+    graph.streaming = {fields[0].string(), fields[1].integer(), fields[2].integer()};
+  }
   return graph;
 }
 

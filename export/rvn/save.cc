@@ -46,7 +46,7 @@ safetensors::Header header_for(const graph::Graph& graph, const StorageLayout& l
   const std::string graph_text = json.dump();
 
   safetensors::Header header;
-  header.metadata = {{rvn::kVersionKey, text(rvn::kVersion)},
+  header.metadata = {{rvn::kVersionKey, text(graph.streaming ? rvn::kVersion : rvn::kFirstVersion)},
                      {rvn::kGraphKey, graph_text},
                      {rvn::kChecksumKey, rvn::checksum_text(crc32c(graph_text))}};
   uint64_t end = 0;

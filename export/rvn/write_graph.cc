@@ -131,6 +131,8 @@ Json write_graph(const graph::Graph& graph, const Json::Array& views) {
   json.add("nodes", writer.nodes(graph.nodes));
   json.add("guards",
            Json::array_of(graph.guards, [&](const auto& each) { return writer.guard(each); }));
+  if (const std::optional<graph::Streaming>& streaming = graph.streaming)
+    json.add("streaming", Json::Array{streaming->input, streaming->axis, streaming->warm_up});
   json.add("symbols", writer.symbols());
   return json;
 }

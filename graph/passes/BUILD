@@ -9,6 +9,7 @@ revenant_library(
     visibility = [
         "//:users",
         "//export/onnx:__pkg__",
+        "//graph/streaming:__pkg__",
         "//runtime:__pkg__",
     ],
     deps = [

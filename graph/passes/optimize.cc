@@ -32,6 +32,10 @@ void freeze_weights(Graph& graph) {
 }
 
 Graph optimize(Graph graph) {
+  return optimize(std::move(graph), [](const Op& /*op*/) { return false; });
+}
+
+Graph optimize(Graph graph, absl::FunctionRef<bool(const Op&)> stays_whole) {
   freeze_weights(graph);
   // A node that nothing needs would count as a reader, and so keep its operand from being fused.
   remove_dead_code(graph);
@@ -42,7 +46,9 @@ Graph optimize(Graph graph) {
     is_quantized |=
         node.op.as<ops::Dequantize>() != nullptr || node.op.as<ops::DynamicQuantize>() != nullptr;
   });
-  rewrite(graph, decompose);
+  rewrite(graph, [&](const GraphView& view, const Node& node) {
+    return stays_whole(node.op) ? std::nullopt : decompose(view, node);
+  });
   // Before small weights are dequantised by folding.
   if (is_quantized) rewrite(graph, fuse_quantized);
   tidy(graph);

@@ -64,5 +64,7 @@ void freeze_weights(Graph& graph);
 // The graph with its weights frozen, after every pass. It has the same inputs, outputs and states,
 // and shares the storage of each weight that no pass changed.
 Graph optimize(Graph graph);
+// The same, but the ops that `stays_whole` picks are not decomposed.
+Graph optimize(Graph graph, absl::FunctionRef<bool(const Op&)> stays_whole);
 
 }  // namespace revenant::graph

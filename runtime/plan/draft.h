@@ -14,12 +14,20 @@ namespace revenant::plan {
 
 struct Routine;
 
-// What all the plans of one model are made with.
+// An output that starts with the elements of an input, and that the caller puts at the input's
+// address. Both are slots.
+struct Overlay {
+  size_t input = 0;
+  size_t output = 0;
+};
+
+// What all the plans of one graph are made with.
 struct Context {
   const graph::Graph& graph;
   Options options;
   const KernelSet& kernels;
-  WeightStore weights = {};
+  WeightStore& weights;
+  std::vector<Overlay> overlays = {};
 
   bool is_cpu() const { return graph.device == kCpu; }
 };

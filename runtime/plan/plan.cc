@@ -99,7 +99,15 @@ void add_results(const graph::Graph& graph, Replay& replay, Plan& plan) {
 }  // namespace
 
 Planner::Planner(const graph::Graph& graph, const Options& options)
-    : context_{graph, options, kernels_for(graph.device)}, shape_values_(graph) {}
+    : shared_(std::make_shared<Shared>()),
+      context_{graph, options, kernels_for(graph.device), shared_->weights},
+      shape_values_(graph) {}
+
+Planner::Planner(const graph::Graph& graph, const Planner& sibling, std::vector<Overlay> overlays)
+    : shared_(sibling.shared_),
+      context_{graph, sibling.options(), sibling.context_.kernels, shared_->weights,
+               std::move(overlays)},
+      shape_values_(graph) {}
 
 bool Planner::is_decisive(size_t input, const Shape& sizes) const {
   const ValueId id = graph().inputs[input].value;
@@ -113,7 +121,7 @@ bool Planner::is_on_host(size_t input) const {
 
 std::variant<std::shared_ptr<const Plan>, Obstacle> Planner::try_plan(const Signature& signature) {
   std::string key = key_of(signature);
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(shared_->mutex);
   const auto found =
       std::ranges::find_if(recent_, [&](const auto& entry) { return entry.first == key; });
   if (found != recent_.end()) {
@@ -146,7 +154,7 @@ Outcome Planner::make(Plan& plan) {
   if (!failure) {
     failure = attempt([&] {
       add_results(graph, replay, plan);
-      plan.routine = replay.finish();
+      plan.routine = replay.finish(context_.overlays);
     });
   }
   plan.guards = scope.guards();

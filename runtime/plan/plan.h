@@ -50,6 +50,8 @@ class Planner {
   // Keeps a reference to the graph, whose weights are on the CPU and never change. It must have
   // been through graph::optimize().
   Planner(const graph::Graph& graph, const Options& options);
+  // For another graph of the same model, which may have weights in common with it.
+  Planner(const graph::Graph& graph, const Planner& sibling, std::vector<Overlay> overlays);
 
   // The plan; or why there is none, as when the signature breaks a guard or some op's rule.
   std::variant<std::shared_ptr<const Plan>, Obstacle> try_plan(const Signature& signature);
@@ -67,9 +69,14 @@ class Planner {
  private:
   Outcome make(Plan& plan);
 
+  struct Shared {
+    WeightStore weights;
+    std::mutex mutex;
+  };
+
+  std::shared_ptr<Shared> shared_;
   Context context_;
   graph::ShapeValues shape_values_;
-  std::mutex mutex_;
   std::list<std::pair<std::string, std::shared_ptr<const Plan>>> recent_;
 };
 

@@ -63,8 +63,9 @@ void Replay::defer_because(const Node& node, Obstacle obstacle) {
   defer(node);
 }
 
-std::shared_ptr<const Routine> Replay::finish() {
+std::shared_ptr<const Routine> Replay::finish(std::span<const Overlay> overlays) {
   run_passes(draft);
+  drop_overlaid_copies(draft, overlays);
   return assemble(std::move(draft));
 }
 

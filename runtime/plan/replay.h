@@ -26,7 +26,7 @@ class Replay {
   // Leaves a node to the interpreter.
   void defer(graph::Node node);
   // Runs the passes, and prepares the kernels.
-  std::shared_ptr<const Routine> finish();
+  std::shared_ptr<const Routine> finish(std::span<const Overlay> overlays = {});
 
   Draft draft;
   Knowledge& knowledge;

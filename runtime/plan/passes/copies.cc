@@ -204,6 +204,20 @@ void legalize_strides(Draft& draft) {
   draft.calls = std::move(calls);
 }
 
+void drop_overlaid_copies(Draft& draft, std::span<const Overlay> overlays) {
+  for (Call& call : draft.calls) {
+    if (call.kind != CallKind::kCopy || !call.operands[0].meta.same_layout(call.results[0].meta))
+      continue;
+    const Buffer& from = draft.buffers[call.operands[0].buffer];
+    const Buffer& to = draft.buffers[call.results[0].buffer];
+    call.is_dead = from.kind == Buffer::Kind::kInput && to.kind == Buffer::Kind::kOutput &&
+                   std::ranges::any_of(overlays, [&](const Overlay& overlay) {
+                     return overlay.input == from.slot && overlay.output == to.slot;
+                   });
+  }
+  draft.drop_dead_calls();
+}
+
 void place_producers(Draft& draft) {
   Usage usage(draft);
   // Backwards, so that each value learns its final home before its parts do.

@@ -26,4 +26,7 @@ void legalize_strides(Draft& draft);
 // Makes a value where it would have been copied to.
 void place_producers(Draft& draft);
 
+// Drops the copies of an input to where it already is. It comes after run_passes.
+void drop_overlaid_copies(Draft& draft, std::span<const Overlay> overlays);
+
 }  // namespace revenant::plan

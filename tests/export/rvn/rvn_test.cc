@@ -179,7 +179,7 @@ TEST(Rvn, RefusesWhatItDoesNotKnow) {
                            const char* key = rvn::kGraphKey) {
     return error_of([&] { loaded(edited(bytes, from, to, key)); });
   };
-  EXPECT_THAT(failure("1", "2", rvn::kVersionKey), says("model.rvn", "version 2", "newer"));
+  EXPECT_THAT(failure("1", "3", rvn::kVersionKey), says("model.rvn", "version 3", "newer"));
   EXPECT_THAT(failure("\"scan\"", "\"warble\""), says("'warble'", "unknown"));
   EXPECT_THAT(failure("\"scan\"", "\"fused\""), says("'fused'"));
   EXPECT_THAT(failure("\"cell\"", "\"trill\""), says("recurrent", "'trill'"));
