@@ -22,15 +22,25 @@ revenant_library(
     ],
 )
 
+revenant_library(
+    name = "files",
+    testonly = True,
+    hdrs = ["files.h"],
+    deps = [
+        "//export:load_model",
+        "//tests/weights:scratch",
+    ],
+)
+
 revenant_test(
     name = "nam_test",
     srcs = [
         "errors_test.cc",
-        "files.h",
         "nam_test.cc",
     ],
     deps = [
         ":amps",
+        ":files",
         "//export:load_model",
         "//export/nam",
         "//graph",
