@@ -5,7 +5,6 @@
 #include <cstring>
 #include <memory>
 #include <optional>
-#include <tuple>
 
 #include "revenant/base/text.h"
 #include "revenant/base/thread_pool.h"
@@ -132,7 +131,6 @@ class Processor {
  public:
   Processor(Session& session, const Program& program, const Tensors& first)
       : inputs_(program.inputs()), outputs_(program.outputs()) {
-    std::ignore = session.latency();  // Says why, if the program does not suit.
     if (std::optional<StreamingInfo> info = streaming_info(program)) info_ = std::move(*info);
     // Session::process splits longer blocks.
     const Dim time("time", {.max = std::max<int64_t>(512, info_.hop)});
@@ -165,12 +163,18 @@ class Processor {
     }
     Tensors outputs;
     for (size_t i = 0; i < outputs_.size(); ++i) {
-      const TensorMeta meta = at_length(outputs_[i], info_.output_axes[i], frames);
-      outputs.push_back(zeros(meta.sizes, meta.dtype));
+      // At most, the block completes its whole hops and one that was begun before.
+      const int64_t room = (frames / info_.hop + 1) * info_.frames_per_hop[i];
+      const TensorMeta meta = at_length(outputs_[i], info_.output_axes[i], room);
+      outputs.push_back(empty(meta.sizes, meta.dtype));
     }
     const Status status =
         session.process(buffers_of<InputBuffer>(inputs), buffers_of<OutputBuffer>(outputs));
+    if (status == Status::kBadStream)
+      refuse("process: this stream was begun with push. Call finish() or reset() first.");
     if (status != Status::kOk) refuse("process: ", to_string(status));
+    for (size_t i = 0; i < outputs.size(); ++i)
+      outputs[i] = {outputs[i].storage(), outputs[i].dtype(), to_shape(session.output_sizes(i))};
     return outputs;
   }
 

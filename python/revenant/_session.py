@@ -153,14 +153,14 @@ class Session:
     def process(self, /, *inputs: Any, **named: Any) -> Outputs:
         """For an audio callback: takes a block of any length, and returns as many frames, `latency` frames late.
 
-        The outputs must have the input's rate. A stream uses either this or `push`.
+        An output at another rate gets the frames for as long a time. A stream uses either this or `push`.
         """
         self._expect_streaming("process")
         return self._model._named(self._native.process(self._model._arrange(inputs, named)))
 
     @property
     def latency(self) -> int:
-        """The frames of zeros that `process` gives first."""
+        """The input frames for which `process` first gives zeros."""
         self._expect_streaming("latency")
         return self._native.latency()
 

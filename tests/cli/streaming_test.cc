@@ -53,7 +53,7 @@ TEST_F(Streaming, InspectGivesTheHopAndTheLookAhead) {
     EXPECT_EQ(said.at("streaming").at("lookahead").dump(), "2");
   }
   EXPECT_THAT(done("inspect @offline.rvn --json").out, testing::Not(says("streaming")));
-  done("convert @offline.rvn @warm.rvn --streaming side:-1 --warm-up 30");
+  done("convert @offline.rvn @warm.rvn --streaming side:-1 --fix gain=2 --warm-up 30");
   EXPECT_THAT(done("inspect @warm.rvn").out, says("a warm-up of 30 frames"));
 }
 

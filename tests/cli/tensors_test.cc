@@ -19,7 +19,8 @@ NamedTensors under(const std::string& prefix, const nn::Module& module, NamedTen
 TEST_F(Command, HasHelpWithAnExampleForEachSubcommand) {
   for (const std::string name : {"export", "run", "inspect", "convert", "compare", "bench"}) {
     EXPECT_THAT(done("--help").out, says(name));
-    EXPECT_THAT(done(name + " --help").out, says("Example:\n  revenant " + name));
+    EXPECT_THAT(done(name + " --help").out,
+                testing::ContainsRegex("Examples?:\n  revenant " + name));
   }
   EXPECT_THAT(done("--version").out, says("revenant 0."));
 }

@@ -51,6 +51,11 @@ def running_softmax():
     return Function(lambda x: x - torch.logcumsumexp(x, 1))
 
 
+def neighbours():
+    """Each bin beside the bins around it, as GTCRN has them."""
+    return Function(lambda x: functional.unfold(x, (1, 3), padding=(0, 1)).reshape(2, 9, x.shape[2], 5))
+
+
 def signal(shape, frames):
     return torch.randn([frames if size is None else size for size in shape])
 
@@ -91,6 +96,7 @@ def assert_close(got, expected):
         (centred, (2, 3, None)),
         (lstm, (2, None, 3)),
         (masker, (2, None)),
+        (neighbours, (2, 3, None, 5)),
         (running_softmax, (2, None, 3)),
     ],
 )
@@ -142,6 +148,30 @@ def test_process_gives_as_many_frames_late(make, shape):
         session.process(given[0][:1])
 
 
+@pytest.mark.parametrize("layer", [nn.Conv1d, nn.ConvTranspose1d])
+def test_process_serves_outputs_at_another_rate(layer):
+    module, x = Function(lambda self, x: self.conv(x), conv=layer(3, 3, 4, stride=4)), torch.randn(2, 3, 1000)
+    session = revenant.Session(stream(module, (2, 3, None)))
+    got = np.concatenate([session.process(block)[0] for block in blocks(x, 2)], 2)
+    expected = module(x)
+    assert got.shape == expected.shape
+    late = np.flatnonzero(got[0, 0])[0]
+    assert_close([got[..., late:]], expected[..., : got.shape[2] - late])
+
+
+def test_process_gives_no_final_state_and_does_not_follow_push():
+    session = revenant.Session(stream(lstm(), (1, None, 3)))
+    output, hidden, _ = session.process(np.ones((1, 4, 3), np.float32))
+    assert (output.shape, hidden.size) == ((1, 4, 5), 0)
+
+    session, block = revenant.Session(stream(masker(), (1, None))), np.ones((1, 203), np.float32)
+    session.push(block)
+    with pytest.raises(revenant.Error, match="begun with push"):
+        session.process(block)
+    session.reset()
+    assert session.process(block)[0].shape == (1, 203)
+
+
 def test_nan_in_the_state_is_noticed():
     session = revenant.Session(stream(lstm(), (1, None, 3)))
     assert session.is_finite()
@@ -176,10 +206,6 @@ def test_what_cannot_stream_is_refused():
     for use in session.push, session.process, session.finish, lambda: session.latency:
         with pytest.raises(revenant.Error, match="not a streaming program"):
             use()
-
-    strided = Function(lambda self, x: self.conv(x), conv=nn.Conv1d(3, 3, 2, stride=2))
-    with pytest.raises(revenant.Error):
-        revenant.Session(stream(strided, (1, 3, None))).process(np.ones((1, 3, 4), np.float32))
 
 
 def test_the_denoise_examples_script(tmp_path, monkeypatch):

@@ -196,11 +196,16 @@ def _patch_places(sizes: list[Dim], kernel: Any, dilation: Any, padding: Any, st
 
 @lowers("im2col")
 def im2col(x: Value, kernel: Any, dilation: Any, padding: Any, stride: Any) -> Value:
-    places, padded = _patch_places(list(x.shape[-2:]), kernel, dilation, padding, stride)
-    rows, columns = per_axis(padding, 2)
-    flat = fn.pad(x, [columns, columns, rows, rows], "constant", 0.0).reshape((*x.shape[:-2], math.prod(padded)))
-    patches = apply("gather", flat, places, axis=-1)[0]
-    return patches.reshape((*x.shape[:-3], x.shape[-3] * places.shape[0], places.shape[1]))
+    """As windows and not as a gather, so that an axis of the image can stream."""
+    kernel, dilation, (rows, columns), stride = (per_axis(given, 2) for given in (kernel, dilation, padding, stride))
+    channel = x.rank - 3
+    x = fn.pad(x, [columns, columns, rows, rows], "constant", 0.0)
+    for axis, taps, apart, step in zip((channel + 1, channel + 2), kernel, dilation, stride, strict=True):
+        span = (taps - 1) * apart + 1
+        x = fn.slice(fn.unfold(x, axis, span, step), x.rank, 0, span, apart)
+    # [..., channels, rows, columns, taps, taps] -> [..., channels * taps * taps, rows * columns]
+    x = fn.permute(x, [*range(channel + 1), channel + 3, channel + 4, channel + 1, channel + 2])
+    return x.reshape((*x.shape[:channel], math.prod(x.shape[channel:-2]), math.prod(x.shape[-2:])))
 
 
 @lowers("col2im")
