@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "revenant/base/text.h"
+#include "revenant/cpu/gemm/prepare_narrow.h"
 #include "revenant/cpu/kernels.h"
 
 namespace revenant::cpu {
@@ -48,6 +49,7 @@ class CpuKernels final : public KernelSet {
   KernelPtr prepare(const Op& op, const KernelRequest& request) const override {
     if (const auto* dft = op.as<ops::Dft>()) return cpu::prepare(*dft, request);
     if (const auto* product = op.as<ops::QuantizedMatMul>()) return cpu::prepare(*product, request);
+    if (const auto* sum = op.as<ops::NarrowProducts>()) return cpu::prepare(*sum, request);
     KernelPtr kernel;
     ops::visit_kernel_op(
         op, [&](const auto& found) { kernel = cpu::prepare(found, request); }, ops::All{});
@@ -57,6 +59,7 @@ class CpuKernels final : public KernelSet {
 
   StrideSupport stride_support(const Op& op) const override {
     if (op.as<ops::QuantizedMatMul>() != nullptr) return {.operands = 0b10};
+    if (op.as<ops::NarrowProducts>() != nullptr) return {.operands = kAll - 1};
     StrideSupport support;
     ops::visit_kernel_op(
         op, [&]<typename Struct>(const Struct&) { support = kStrides<Struct>; }, ops::All{});

@@ -33,8 +33,8 @@ class Assumptions {
 
 class Inference {
  public:
-  Inference(Graph& graph, bool strict)
-      : graph_(graph), strict_(strict), known_(graph.values.size()) {}
+  Inference(Graph& graph, bool strict, std::string_view guided = {})
+      : graph_(graph), strict_(strict), guided_(guided), known_(graph.values.size()) {}
 
   InferredFacts run() {
     for (const symbolic::Symbol& symbol : symbols_read(graph_)) taken_names_.insert(symbol.name);
@@ -83,8 +83,9 @@ class Inference {
     // Examples would decide comparisons that other inputs answer differently.
     Shape sizes;
     for (const Dim& size : *value.sizes) {
-      sizes.push_back(symbolic::substitute(size, [](const symbolic::Symbol& symbol) {
-        return Dim(symbol.name, {symbol.range.min, symbol.range.max});
+      sizes.push_back(symbolic::substitute(size, [&](const symbolic::Symbol& symbol) {
+        return Dim(symbol.name, {symbol.range.min, symbol.range.max,
+                                 symbol.name == guided_ ? symbol.range.example : std::nullopt});
       }));
     }
     known(id) = shaped(value.dtype, sizes);
@@ -291,6 +292,7 @@ class Inference {
 
   Graph& graph_;
   bool strict_;
+  std::string_view guided_;
   bool uses_fresh_ = uses_fresh_symbols(graph_);
   int loop_depth_ = 0;
   Error block_error_{ErrorKind::kArgument, {}};  // Why the last invalid block was.
@@ -307,6 +309,8 @@ void infer_sizes(Graph& graph, bool strict) {
   Inference(graph, strict).run();
 }
 
-InferredFacts infer_facts(Graph& graph) { return Inference(graph, false).run(); }
+InferredFacts infer_facts(Graph& graph, std::string_view guided) {
+  return Inference(graph, false, guided).run();
+}
 
 }  // namespace revenant::graph

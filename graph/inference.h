@@ -25,7 +25,8 @@ struct InferredFacts {
 };
 
 // infer_sizes(), for a caller that goes on to reason about the graph.
-InferredFacts infer_facts(Graph& graph);
+// The symbol called `guided` keeps its example, which decides what its range leaves open.
+InferredFacts infer_facts(Graph& graph, std::string_view guided = {});
 
 // If `op` computes small integer tensors from operands whose values are known, perhaps
 // symbolically, sets the results' `values`. This is what carries sizes through shape arithmetic.

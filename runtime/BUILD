@@ -33,6 +33,7 @@ revenant_library(
         "//graph",
         "//graph/passes",
         "//graph/streaming",
+        "//graph/streaming:timetable",
         "//runtime/plan",
         "//tensor",
     ],

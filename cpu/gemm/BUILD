@@ -11,12 +11,14 @@ revenant_library(
     srcs = [
         "gemm.cc",
         "kernels.cc",
+        "narrow.cc",
         "pack.cc",
     ],
     hdrs = [
         "dot-inl.h",
         "gemm.h",
         "kernels.h",
+        "narrow.h",
         "tile-inl.h",
         "weights-inl.h",
     ],
@@ -37,10 +39,14 @@ revenant_library(
     ],
 )
 
-# The kernels of MatMul and Linear.
+# The kernels of MatMul, Linear and NarrowProducts.
 revenant_library(
     name = "prepare",
-    srcs = ["prepare.cc"],
+    srcs = [
+        "prepare.cc",
+        "prepare_narrow.cc",
+    ],
+    hdrs = ["prepare_narrow.h"],
     deps = [
         ":gemm",
         ":request",

@@ -1,5 +1,7 @@
 // Puts each node of an offline graph into a stage.
 #include <algorithm>
+#include <numeric>
+#include <set>
 
 #include "revenant/base/text.h"
 #include "revenant/graph/loops.h"
@@ -7,6 +9,7 @@
 #include "revenant/graph/streaming/spell_out.h"
 #include "revenant/graph/streaming/tracks.h"
 #include "revenant/tensor/dispatch.h"
+#include "revenant/tensor/ops/elementwise.h"
 #include "revenant/tensor/ops/recurrent.h"
 #include "revenant/tensor/ops/reductions.h"
 #include "revenant/tensor/ops/sizes.h"
@@ -25,6 +28,11 @@ std::vector<Reading> listed(const std::map<size_t, Reading>& readings) {
   return all;
 }
 
+bool is_elementwise(const Op& op) {
+  return op.as<ops::Unary>() != nullptr || op.as<ops::Binary>() != nullptr ||
+         op.as<ops::Where>() != nullptr || op.as<ops::Cast>() != nullptr;
+}
+
 class Converter {
  public:
   Converter(Offline& offline, const Passages& passages)
@@ -39,6 +47,7 @@ class Converter {
     for (const Input& input : offline_.graph.inputs) add_input(input.value);
     for (size_t i = 0; i < passages_.nodes.size(); ++i) {
       stages_.set_node(offline_.graph.nodes[i]);
+      note_layout(offline_.graph.nodes[i]);
       add_node(offline_.graph.nodes[i], passages_.nodes[i]);
     }
     for (const Output& output : offline_.graph.outputs) add_output(output);
@@ -201,9 +210,32 @@ class Converter {
                          (node.op.as<ops::Slice>() != nullptr && slices_only(node, line.axis));
     if (is_view) return tracks_.add_view(node.results[0], readings.at(0));
     const Site site = site_for(node, readings);
-    add_results(node, site,
-                stages_.copy_node(site.stage, node, read_all(site, readings),
-                                  line.places(frames_at(site))));
+    std::map<size_t, Term> operands = read_all(site, readings);
+    const Dim places = line.places(frames_at(site));
+    if (!is_elementwise(node.op) || !time_first_.contains(node.results[0]))
+      return add_results(node, site, stages_.copy_node(site.stage, node, operands, places));
+    const auto axis = static_cast<int64_t>(line.axis);
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      if (!operands.contains(i)) operands[i] = stages_.fetch(site.stage, node.operands[i], places);
+      const size_t rank = offline_.sizes(node.operands[i]).size();
+      Ints added(offline_.sizes(node.results[0]).size() - rank);
+      std::iota(added.begin(), added.end(), 0);
+      if (rank > 0) operands[i] = operands[i].unsqueeze(added).move_axis(axis, 0);
+    }
+    add_results(node, site, {stages_.copy_node(site.stage, node, operands)[0].move_axis(0, axis)});
+  }
+
+  // What a product makes has time first in memory. Elementwise ops keep it so for the next one.
+  void note_layout(const Node& node) {
+    const auto* moved = node.op.as<ops::MoveAxis>();
+    const bool keeps_layout = is_elementwise(node.op) || node.op.as<ops::Identity>() != nullptr ||
+                              node.op.as<ops::Slice>() != nullptr ||
+                              node.op.as<ops::Split>() != nullptr;
+    const auto has_time_first = [&](ValueId id) { return time_first_.contains(id); };
+    if (moved != nullptr ? moved->from == 0 && role(node.operands[0]).kind == kSignal &&
+                               role(node.operands[0]).line.axis == 0
+                         : keeps_layout && std::ranges::any_of(node.operands, has_time_first))
+      time_first_.insert(node.results.begin(), node.results.end());
   }
 
   // spell_out() leaves each slice with time alone, or without it.
@@ -328,6 +360,7 @@ class Converter {
   const Passages& passages_;
   StageSet stages_;
   Tracks tracks_;
+  std::set<ValueId> time_first_;
 };
 
 // Frames are released as soon as the signal so far is sure to have them.

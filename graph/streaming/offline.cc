@@ -56,6 +56,24 @@ Graph without_states(Graph graph) {
   return graph;
 }
 
+// "Either size is 1, or both are equal" is a product of sizes, which overflows for a long signal.
+// If all long signals meet it, the shortest of them can stand for the rest.
+Guard without_powers(const Guard& guard, const Time& time) {
+  constexpr int64_t kLong = 1 << 14;
+  const Dim gap = guard.left - guard.right;
+  const auto is_power = [&](const symbolic::Term& term) {
+    return std::ranges::count_if(term.factors, [&](const auto& atom) {
+             return atom->symbol.name == time.name() || time.occurs_in(atom->left) ||
+                    time.occurs_in(atom->right);
+           }) > 1;
+  };
+  if (std::ranges::none_of(symbolic::Polynomial::terms_of(gap), is_power)) return guard;
+  const Dim long_signal(time.name(), {.min = kLong});
+  if (symbolic::prove({time.at(gap, long_signal), guard.relation, 0}) != true) return guard;
+  const Dim shorter = min(Dim(time.name()), kLong);
+  return {time.at(guard.left, shorter), guard.relation, time.at(guard.right, shorter)};
+}
+
 // The longest signal that meets a guard such as "no longer than this table".
 int64_t longest_for(const Guard& guard, const Time& time) {
   if (!time.decides(guard.left) || !time.decides(guard.right)) return INT64_MAX;
@@ -74,7 +92,7 @@ int64_t longest_for(const Guard& guard, const Time& time) {
   return good;
 }
 
-void limit_length(Graph& graph, const Time& time, const DimRange& range) {
+void set_time_range(Graph& graph, const Time& time, const DimRange& range) {
   const symbolic::GuardScope scope;
   const Dim limited(time.name(), range);
   Binder binder(graph);
@@ -94,22 +112,35 @@ Offline::Offline(const Graph& source)
     : time(time_symbol(source).name), graph(optimize(without_states(source), [](const Op& op) {
         return op.as<ops::OverlapAdd>() != nullptr;
       })) {
-  const DimRange range = time_symbol(source).range;
+  DimRange range = time_symbol(source).range;
   const Graph whole = graph;
-  infer();
+  infer_for(whole, range);
   longest = range.max;
   for (const Guard& guard : guards) longest = std::min(longest, longest_for(guard, time));
-  if (longest < range.max) {
-    // With the bound known, min(time, 5000) is just time.
-    graph = whole;
-    limit_length(graph, time, {range.min, longest});
-    infer();
-  }
+  // With the bound known, min(time, 5000) is just time.
+  if (std::exchange(range.max, longest) > longest) infer_for(whole, range);
   require({Dim(time.name()), symbolic::Relation::kAtLeast, range.min});
 }
 
+// An example tells a size that is broadcast, such as min(time, 1), from one that equals the length.
+// A long one does that best, but the model may refuse it.
+void Offline::infer_for(const Graph& whole, const DimRange& range) {
+  constexpr int64_t kRoundLength = int64_t{1024} * 9 * 25 * 7;
+  for (const std::optional<int64_t> example : {std::optional(kRoundLength), range.example, {}}) {
+    if (example && (example < range.min || example > range.max)) continue;
+    graph = whole;
+    guards.clear();
+    try {
+      set_time_range(graph, time, {range.min, range.max, example});
+      return infer();
+    } catch (const Error&) {
+      if (!example) throw;
+    }
+  }
+}
+
 void Offline::infer() {
-  InferredFacts inferred = infer_facts(graph);
+  InferredFacts inferred = infer_facts(graph, time.name());
   facts = std::move(inferred.facts);
   for (const Guard& guard : graph.guards) require(guard);
   std::vector<Node> flat;
@@ -199,14 +230,14 @@ Shape Offline::settle(const Shape& sizes, const Node& node) {
   return settled;
 }
 
-void Offline::require(const Guard& guard) {
+void Offline::require(const Guard& given) {
+  if (!time.occurs_in(given.left) && !time.occurs_in(given.right)) return;
+  const Guard guard = without_powers(given, time);
   const auto is_same = [&](const Guard& other) {
     return other.relation == guard.relation && other.left.same_as(guard.left) &&
            other.right.same_as(guard.right);
   };
-  if ((time.occurs_in(guard.left) || time.occurs_in(guard.right)) &&
-      std::ranges::none_of(guards, is_same))
-    guards.push_back(guard);
+  if (std::ranges::none_of(guards, is_same)) guards.push_back(guard);
 }
 
 void Offline::drop_unneeded_nodes() {

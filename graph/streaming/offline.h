@@ -43,6 +43,7 @@ struct Offline {
   int64_t longest = INT64_MAX;
 
  private:
+  void infer_for(const Graph& whole, const DimRange& range);
   void infer();
   void flatten(std::vector<Node>& nodes, std::vector<Node>& flat,
                const std::multimap<const Node*, symbolic::Guard>& assumptions);

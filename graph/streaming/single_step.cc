@@ -5,6 +5,7 @@
 #include "revenant/base/text.h"
 #include "revenant/graph/builder.h"
 #include "revenant/graph/facts.h"
+#include "revenant/graph/inference.h"
 #include "revenant/graph/streaming/pipeline.h"
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/functions.h"
@@ -98,6 +99,7 @@ class StepMaker {
     if (pipeline_.warm_up > 0) warm_up(step);
     for (State& state : step.states) check_initial(step, state);
     remove_dead_code(step);
+    infer_sizes(step);
     return step;
   }
 

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "revenant/graph/streaming/spell_out.h"
+#include "revenant/tensor/ops/linear_algebra.h"
 #include "revenant/tensor/ops/views.h"
 #include "revenant/tensor/ops/windows.h"
 
@@ -57,6 +58,32 @@ Term taps_as_channels(Speller& out, Term x, size_t from) {
   return out.reshaped(x, sizes);
 }
 
+// A convolution along time alone is a product with each window's frames, one after another. That is
+// how queues hold them, so nothing is transposed.
+Term as_product(Speller& out, Term padded, const AxisWindow& window) {
+  const Term weight = out.operand(1);
+  const Shape sizes = out.sizes(weight);
+  const Dim depth = sizes[1] * sizes[2];
+  const Dim length = out.result_sizes()[2];
+  const Term taps =
+      out.with_length(padded.then(ops::Unfold{2, window.extent(), window.stride}), 2, length)
+          .slice(-1, 0, INT64_MAX, window.dilation)
+          .permute({2, 0, 3, 1});
+  return out.reshaped(taps, {length, out.result_sizes()[0], depth})
+      .then(ops::Linear{},
+            {out.reshaped(weight.move_axis(1, 2), {sizes[0], depth}), out.operand(2)})
+      .move_axis(0, 2);
+}
+
+// A long filter with few outputs is faster as a convolution, which fills vectors along time.
+bool suits_product(const Speller& out, const ops::Conv& op) {
+  constexpr int64_t kFewOutputs = 4;
+  constexpr int64_t kLongFilter = 256;
+  const Shape& weight = out.offline.sizes(out.node.operands[1]);
+  return op.groups == 1 && weight.size() == 3 && !product(weight).is_symbolic() &&
+         (weight[0] >= kFewOutputs || weight[1] * weight[2] <= kLongFilter);
+}
+
 // The share of each window that an average counts.
 Term counted_share(Speller& out, const ops::Pool& op, size_t axis, const Margins& margins) {
   const size_t count = op.kernel.size();
@@ -84,8 +111,12 @@ Term counted_share(Speller& out, const ops::Pool& op, size_t axis, const Margins
 
 Term spell_conv(Speller& out, size_t axis) {
   const std::optional<AxisWindow> window = sliding(out, axis);
-  if (!window) return {};
   const ops::Conv& old = *out.node.op.as<ops::Conv>();
+  const bool is_product = axis == 2 && suits_product(out, old);
+  if (!window) {
+    const bool is_pointwise = is_product && out.offline.rule(out.node, {0, axis});
+    return is_pointwise ? as_product(out, out.operand(0), {}) : Term();
+  }
   const Margins margins = margins_of(out, axis, *window);
   const Dim length = out.result_sizes()[axis];
   Term weight = out.operand(1);
@@ -96,6 +127,7 @@ Term spell_conv(Speller& out, size_t axis) {
   };
   ops::Conv op{unpadded(out, old.window, axis, pads), old.groups};
   Term x = out.padded(out.operand(0), axis, margins.before, margins.after);
+  if (is_product) return as_product(out, x, *window);
   // A step must not touch the frames between taps that are far apart.
   if (window->extent() > 2 * window->taps) {
     const Term spans = out.with_length(

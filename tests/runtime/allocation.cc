@@ -14,6 +14,7 @@
 #include "revenant/export/trace.h"
 #include "revenant/nn/nn.h"
 #include "revenant/runtime/stream_pool.h"
+#include "revenant/runtime/streaming.h"
 #include "revenant/tests/support/checks.h"
 #include "revenant/tests/support/random_module.h"
 
@@ -78,6 +79,31 @@ TEST_F(Allocation, NoneInStepsOfTracedModelsAtAnyLength) {
     EXPECT_EQ(count(steps), 0) << "seed " << seed;
     EXPECT_GE(succeeded, 4) << "seed " << seed;
   }
+}
+
+TEST_F(Allocation, NoneInAnythingThatAHostAsksOfAStreamingProgram) {
+  const nn::GRU gru(2, 2);
+  const auto forward = [&](const Tensor& x) {
+    const StftOptions options{.hop_length = 8, .window = hann_window(32), .length = x.size(0)};
+    const Tensor bins = transpose(gru.forward(transpose(stft(x, 32, options), 0, 1)).output, 0, 1);
+    return cumsum(istft(bins, 32, options), 0);
+  };
+  const Program offline = trace(forward, {Input("x", {Dim("time", {.example = 100})})});
+  Session session{Model(streaming(offline, "x", 0, {.warm_up = 64}))};
+  session.prepare({{Dim("time", {.max = 64})}});
+  Snapshot saved = session.snapshot();
+  int failed = 0;
+  const auto calls = [&] {
+    for (const size_t length : {64, 3, 17, 0, 1, 4000})
+      failed += session.process({{in_.data(), length}}, {out_[0]}) != Status::kOk;
+    failed += session.save(saved) != Status::kOk || !session.is_finite();
+    session.reset();
+    failed += session.restore(saved) != Status::kOk;
+    failed += session.step({{in_.data(), 50}}, {out_[0]}) != Status::kOk;
+    failed += session.finish({out_[0]}) != Status::kOk;
+  };
+  EXPECT_EQ(count(calls), 0);
+  EXPECT_EQ(failed, 0);
 }
 
 TEST_F(Allocation, NoneInStepsOfAnImportedModelWithBranches) {

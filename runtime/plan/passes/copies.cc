@@ -4,6 +4,7 @@
 #include "revenant/runtime/plan/passes/layouts.h"
 #include "revenant/runtime/plan/passes/passes.h"
 #include "revenant/runtime/plan/usage.h"
+#include "revenant/tensor/ops/narrow_products.h"
 
 namespace revenant::plan {
 namespace {
@@ -28,6 +29,9 @@ bool takes_strides(const Draft& draft, const Call& call, bool is_result, size_t 
 bool suits(const Draft& draft, const Call& call, bool is_result, size_t index,
            const TensorMeta& layout) {
   if (call.kind == CallKind::kCopy || layout.is_contiguous()) return true;
+  // That kernel cannot step along its runs at all.
+  if (call.as<ops::NarrowProducts>() != nullptr && !is_result && layout.rank() == 3)
+    return layout.sizes.back().same_as(1) || layout.strides.back().same_as(1);
   const TensorMeta& present = (is_result ? call.results : call.operands)[index].meta;
   return takes_strides(draft, call, is_result, index) &&
          (has_dense_rows(layout) || !has_dense_rows(present));
@@ -205,8 +209,11 @@ void legalize_strides(Draft& draft) {
 }
 
 void drop_overlaid_copies(Draft& draft, std::span<const Overlay> overlays) {
+  const auto is_start = [](const Ref& ref) {
+    return ref.meta.is_contiguous() && ref.meta.offset.same_as(0);
+  };
   for (Call& call : draft.calls) {
-    if (call.kind != CallKind::kCopy || !call.operands[0].meta.same_layout(call.results[0].meta))
+    if (call.kind != CallKind::kCopy || !is_start(call.operands[0]) || !is_start(call.results[0]))
       continue;
     const Buffer& from = draft.buffers[call.operands[0].buffer];
     const Buffer& to = draft.buffers[call.results[0].buffer];

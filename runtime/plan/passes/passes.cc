@@ -12,6 +12,7 @@ void run_passes(Draft& draft) {
   run("forward_copies", forward_copies);
   if (draft.context.is_cpu() && draft.context.kernels.fuses()) {
     run("fuse_epilogues", fuse_epilogues);
+    run("fuse_narrow_products", fuse_narrow_products);
     run("fuse_elementwise", fuse_elementwise);
   }
   run("legalize_strides", legalize_strides);

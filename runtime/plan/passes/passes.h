@@ -19,6 +19,9 @@ void remove_dead_calls(Draft& draft);
 void forward_copies(Draft& draft);
 // Gives a product, convolution or norm the bias and the activation that follow it.
 void fuse_epilogues(Draft& draft);
+// Makes one call of products with few columns, their sum and its activation.
+void fuse_narrow_products(Draft& draft);
+
 // Makes one call of elementwise calls of one shape.
 void fuse_elementwise(Draft& draft);
 // Copies what a kernel cannot take strided.

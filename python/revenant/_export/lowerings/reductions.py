@@ -137,8 +137,14 @@ def _running(combine: str, start: Any, x: Value, dim: int) -> Value:
     return along(lambda x, axis: fn.running(x, axis, combine, start), x, dim)
 
 
-lowers("cumprod")(lambda x, dim, dtype=None: _running("mul", 1, _accumulated(x, dtype), dim))
-lowers("logcumsumexp")(partial(_running, "logaddexp", -math.inf))
+def _running_total(combine: str, start: Any, x: Value, dim: int) -> Value:
+    """PyTorch keeps the total in float64. In float32 it would stall over a long signal."""
+    is_float = x.dtype in ("float32", "float16", "bfloat16")
+    return _running(combine, start, x.to("float64") if is_float else x, dim).to(x.dtype)
+
+
+lowers("cumprod")(lambda x, dim, dtype=None: _running_total("mul", 1, _accumulated(x, dtype), dim))
+lowers("logcumsumexp")(partial(_running_total, "logaddexp", -math.inf))
 
 
 def _running_extreme(combine: str, start: float, x: Value, dim: int) -> tuple[Value, Value]:
