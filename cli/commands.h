@@ -21,6 +21,9 @@ using Sizes = std::map<std::string, std::vector<int64_t>>;
 // A dump has this key in its metadata, since its tensors are in execution order.
 inline constexpr const char* kOrderKey = "revenant.order";
 
+// The longest block that is timed or planned alone. Its frames are made, however few were given.
+inline constexpr int64_t kLongestTypicalBlock = int64_t{1} << 24;
+
 // What a model is fed.
 struct FeedOptions {
   std::vector<std::string> inputs;  // Tensor or WAV files. Without any, values are made up.

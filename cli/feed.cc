@@ -161,6 +161,8 @@ void Feed::choose_block(const FeedOptions& options, Blocks blocks) {
   const int64_t hop = streaming_->hop;
   const int64_t hops = blocks == Blocks::kTypical ? 1 : (kLongBlock + hop - 1) / hop;
   block_ = options.block.value_or(hops * hop);
+  if (blocks == Blocks::kTypical && block_ > kLongestTypicalBlock)
+    refuse("--block may be at most ", with_commas(kLongestTypicalBlock), " here");
   for (size_t i = 0; i < inputs_.size(); ++i) inputs_[i].time_axis = streaming_->input_axes[i];
 }
 

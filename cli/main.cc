@@ -208,6 +208,7 @@ void declare(CLI::App& app, BenchCommand& command) {
     command.max_block = frames;
   };
   add_frames(app, "--max-block", "Prepare for blocks of any length up to this", set_max_block)
+      ->check(CLI::Range(int64_t{1}, kLongestTypicalBlock).description(""))
       ->needs("--block");
   add_shapes(app, command.feed.sizes);
   add_engine(app, command.engine);

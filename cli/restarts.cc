@@ -14,6 +14,19 @@
 namespace revenant::cli {
 namespace {
 
+// The recurrent layers and scans among some nodes.
+struct Layers {
+  std::vector<std::string> restarted;
+  bool some_continue = false;
+
+  void add(const Layers& more) {
+    some_continue |= more.some_continue;
+    for (const std::string& name : more.restarted) {
+      if (std::ranges::count(restarted, name) == 0) restarted.push_back(name);
+    }
+  }
+};
+
 // Follows the states' values through a graph, and lists the layers that they do not start.
 class RestartFinder {
  public:
@@ -23,7 +36,7 @@ class RestartFinder {
       is_carried_[state.value] = true;
       has_state_ = true;
     }
-    follow(graph.nodes, false);
+    restarted_ = follow(graph.nodes, false).restarted;
   }
 
   const std::vector<std::string>& restarted() const { return restarted_; }
@@ -53,20 +66,29 @@ class RestartFinder {
   }
 
   // A layer inside a loop is part of that loop's step, so only the loop is judged.
-  void follow(const std::vector<graph::Node>& nodes, bool is_in_loop) {
+  Layers follow(const std::vector<graph::Node>& nodes, bool is_in_loop) {
+    Layers layers;
     for (const graph::Node& node : nodes) {
-      if (!is_in_loop && restarts(node)) {
-        const std::string name = graph::name_of(node);
-        if (std::ranges::count(restarted_, name) == 0) restarted_.push_back(name);
-      }
+      const bool is_layer =
+          node.op.as<graph::Scan>() != nullptr || node.op.as<ops::Recurrent>() != nullptr;
+      if (is_layer && !is_in_loop)
+        layers.add(restarts(node) ? Layers{{graph::name_of(node)}} : Layers{{}, true});
       bool carries = node.op.as<ops::ShapeOf>() == nullptr && any_is_carried(node.operands);
+      Layers inside;
+      bool a_branch_continues = false;
       for (const graph::Block& block : node.blocks) {
         for (const ValueId input : block.inputs) is_carried_[input] = carries;
-        follow(block.nodes, is_in_loop || node.op.as<graph::If>() == nullptr);
+        const Layers branch = follow(block.nodes, is_in_loop || node.op.as<graph::If>() == nullptr);
+        a_branch_continues |= branch.some_continue && branch.restarted.empty();
+        inside.add(branch);
         carries = carries || any_is_carried(block.outputs);
       }
+      // As in Silero VAD, the other branch is for a caller who has no state to give.
+      if (a_branch_continues) inside.restarted.clear();
+      layers.add(inside);
       for (const ValueId result : node.results) is_carried_[result] = carries;
     }
+    return layers;
   }
 
   std::vector<bool> is_carried_;
@@ -77,13 +99,14 @@ class RestartFinder {
 }  // namespace
 
 void note_restarts(const Program& program) {
-  const RestartFinder finder(graph_of(program));
-  if (finder.restarted().empty()) return;
+  const std::vector<std::string> names = RestartFinder(graph_of(program)).restarted();
+  if (names.empty()) return;
+  const int64_t others = std::ssize(names) - 1;
   note(text(
-      "--stream restarts ", quote_all(finder.restarted()),
-      " at every step, because no state is carried into ",
-      finder.restarted().size() == 1 ? "it" : "them",
-      ". To stream a model of whole signals, use `revenant convert --streaming INPUT:AXIS` "
+      "--stream restarts ", printable(names[0]),
+      others == 0 ? "" : " and " + count_of(others, "other recurrent layer"),
+      " at every step, because no state is carried into ", others == 0 ? "it" : "them",
+      ". To stream a model of whole signals, use `revenant convert --streaming INPUT:AXIS` ",
       "and then `run --block N`. If the model takes and gives its state, add --state OUT=IN."));
 }
 

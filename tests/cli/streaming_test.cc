@@ -79,6 +79,8 @@ TEST_F(Streaming, WrongUsageIsExplained) {
   EXPECT_THAT(refused(run + " --block 2 --stream side", 2), says("--block", "--stream"));
   EXPECT_THAT(refused("bench @live.rvn --max-block 8", 2), says("--block"));
   EXPECT_THAT(refused("bench @live.rvn --max-block 8 --block 9", 2), says("at least --block"));
+  EXPECT_THAT(refused("bench @live.rvn --max-block 20000000 --block 9", 2), says("--max-block"));
+  EXPECT_THAT(refused("bench @live.rvn --block 20000000"), says("at most 16,777,216"));
 }
 
 TEST_F(Streaming, WhatDoesNotApplyIsRefused) {
@@ -143,6 +145,19 @@ TEST_F(Restarts, OfARecurrentLayerAreNoted) {
   EXPECT_EQ(notes(from_h0, "--state last=h0"), "");
   const auto from_zeros = [&](const Tensor& x, const Tensor& h0) { return gru(x + h0); };
   EXPECT_THAT(notes(from_zeros, "--state last=h0"), says("restarts"));
+}
+
+TEST_F(Restarts, InABranchForCallersWithoutStateAreNot) {
+  const nn::GRU gru(3, 3);
+  const auto either = [&](const Tensor& x, const Tensor& h0) {
+    const auto from = [&](const Tensor& start) {
+      const auto [output, last] = gru(x, start);
+      return Tensors{output, last};
+    };
+    return cond(sum(x) > 0, [&] { return from(h0); }, [&] { return from({}); });
+  };
+  EXPECT_THAT(notes(either, ""), says("restarts"));
+  EXPECT_EQ(notes(either, "--state last=h0"), "");
 }
 
 TEST_F(Restarts, OfAScanAreNoted) {
