@@ -8,7 +8,7 @@ def revenant_library(name, copts = [], runs_once = False, **kwargs):
     Args:
       name: The target's name.
       copts: Compiler flags, added to the common ones.
-      runs_once: The code runs when a model is loaded, and never in a step, so it is optimised for size.
+      runs_once: The code runs when a model is loaded, or only calls kernels, so it is optimised for size.
       **kwargs: Passed to cc_library.
     """
     if runs_once:

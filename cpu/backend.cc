@@ -59,7 +59,7 @@ class CpuKernels final : public KernelSet {
 
   StrideSupport stride_support(const Op& op) const override {
     if (op.as<ops::QuantizedMatMul>() != nullptr) return {.operands = 0b10};
-    if (op.as<ops::NarrowProducts>() != nullptr) return {.operands = kAll - 1};
+    if (op.as<ops::NarrowProducts>() != nullptr) return {.operands = kAll - 0b11};
     StrideSupport support;
     ops::visit_kernel_op(
         op, [&]<typename Struct>(const Struct&) { support = kStrides<Struct>; }, ops::All{});

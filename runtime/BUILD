@@ -29,6 +29,7 @@ revenant_library(
     name = "implementation",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
+    runs_once = True,
     deps = [
         "//graph",
         "//graph/passes",

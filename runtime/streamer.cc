@@ -49,6 +49,10 @@ void Streamer::plan_stage(size_t index) {
   const int64_t usual =
       std::clamp<int64_t>(layout_.block.longest * stage.rate.frames / stage.rate.per, 1, most);
   if (const plan::Outcome obstacle = plans.add(signature, usual, usual)) obstacle->raise();
+  // So does a single frame, for which working out loops would cost more than running them.
+  if (usual > 1) {
+    if (const plan::Outcome obstacle = plans.add(signature, 1, 1)) obstacle->raise();
+  }
   plans.cover_shorter_lengths(signature, most + 1);
   plans.allocate();
 }

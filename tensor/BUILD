@@ -78,6 +78,7 @@ revenant_library(
         exclude = _CORE + _OPS,
     ),
     implementation_deps = ["//cpu:backend"],
+    runs_once = True,
     deps = [
         ":ops",
         "//base:thread_pool",

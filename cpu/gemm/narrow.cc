@@ -25,28 +25,32 @@ struct Strip {
   static constexpr int64_t kWidth = hn::MaxLanes(kTag);
   static constexpr int64_t kTallRows = 8;
 
-  HWY_INLINE Vector start(int64_t row) const {
-    const Vector bias = hn::Load(kTag, weights);
-    if (addend == nullptr) return bias;
-    const float* from = addend + row * layer.columns;
-    return hn::Add(bias, width == kWidth ? hn::LoadU(kTag, from)
-                                         : hn::LoadN(kTag, from, static_cast<size_t>(width)));
+  HWY_INLINE Vector load(const float* matrix, int64_t row) const {
+    const float* from = matrix + row * layer.columns + column;
+    return width == kWidth ? hn::LoadU(kTag, from)
+                           : hn::LoadN(kTag, from, static_cast<size_t>(width));
+  }
+
+  HWY_INLINE void store(Vector values, float* matrix, int64_t row) const {
+    float* to = matrix + row * layer.columns + column;
+    if (width == kWidth) return hn::StoreU(values, kTag, to);
+    hn::StoreN(values, kTag, to, static_cast<size_t>(width));
   }
 
   HWY_INLINE void finish(Vector sum, int64_t row) const {
+    if (rows.addend != nullptr) sum = hn::Add(sum, load(rows.addend, row));
     const auto is_negative = hn::Lt(sum, hn::Zero(kTag));
     if (layer.activation == Activation::kRelu) sum = hn::IfThenZeroElse(is_negative, sum);
     if (layer.activation == Activation::kLeakyRelu)
       sum = hn::IfThenElse(is_negative, hn::Mul(sum, hn::Set(kTag, layer.slope)), sum);
-    float* to = out + row * layer.columns;
-    if (width == kWidth) return hn::StoreU(sum, kTag, to);
-    hn::StoreN(sum, kTag, to, static_cast<size_t>(width));
+    store(sum, rows.out, row);
+    if (adds_total) store(hn::Add(load(rows.total, row), sum), rows.new_total, row);
   }
 
   HWY_INLINE void tall_tile(int64_t row) const {
     Vector sums[kTallRows];
     HWY_UNROLL(8)
-    for (int64_t r = 0; r < kTallRows; ++r) sums[r] = start(row + r);
+    for (int64_t r = 0; r < kTallRows; ++r) sums[r] = hn::Load(kTag, weights);
     const float* weight = weights + kWidth;
     for (const NarrowInput& input : inputs) {
       const int64_t stride = input.row_stride;
@@ -60,14 +64,18 @@ struct Strip {
         }
       }
     }
+    // Through memory, so that there is one copy of finish().
+    HWY_ALIGN float tile[kTallRows * kWidth];
     HWY_UNROLL(8)
-    for (int64_t r = 0; r < kTallRows; ++r) finish(sums[r], row + r);
+    for (int64_t r = 0; r < kTallRows; ++r) hn::Store(sums[r], kTag, tile + r * kWidth);
+    HWY_UNROLL(1)
+    for (int64_t r = 0; r < kTallRows; ++r) finish(hn::Load(kTag, tile + r * kWidth), row + r);
   }
 
   // Several sums, so that no multiply waits for the one before it.
   HWY_INLINE void single_row(int64_t row) const {
     constexpr int64_t kSums = 4;
-    Vector sums[kSums] = {hn::Zero(kTag), hn::Zero(kTag), hn::Zero(kTag), start(row)};
+    Vector sums[kSums] = {hn::Zero(kTag), hn::Zero(kTag), hn::Zero(kTag), hn::Load(kTag, weights)};
     const float* weight = weights + kWidth;
     for (const NarrowInput& input : inputs) {
       for (int64_t group = 0; group < input.groups; ++group) {
@@ -89,39 +97,47 @@ struct Strip {
     finish(hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3])), row);
   }
 
-  const NarrowLayer& layer;
+  // Copies, which a store to the result cannot change.
+  NarrowLayer layer;
   std::span<const NarrowInput> inputs;
+  NarrowRows rows;
   const float* weights;
-  const float* addend;
-  float* out;
+  int64_t column;
   int64_t width;
+  bool adds_total;
 };
 
 // Over all rows at once, which fills the vectors however narrow the rows are.
-HWY_NOINLINE void squash(float* values, int64_t count, bool is_tanh) {
+HWY_NOINLINE void squash(const NarrowRows& rows, int64_t count, bool is_tanh) {
   for (int64_t i = 0; i < count; i += kFloatLanes) {
-    const Floats x = load_up_to(values + i, count - i);
-    store_up_to(is_tanh ? tanh(kFloats, x) : sigmoid(kFloats, x), values + i, count - i);
+    const Floats x = load_up_to(rows.out + i, count - i);
+    const Floats y = is_tanh ? tanh(kFloats, x) : sigmoid(kFloats, x);
+    store_up_to(y, rows.out + i, count - i);
+    if (rows.total != nullptr)
+      store_up_to(hn::Add(load_up_to(rows.total + i, count - i), y), rows.new_total + i, count - i);
   }
 }
 
 template <typename D>
-void multiply(const NarrowLayer& layer, std::span<const NarrowInput> inputs, const float* addend,
-              float* out, int64_t rows) {
+void multiply(const NarrowLayer& layer, std::span<const NarrowInput> inputs,
+              const NarrowRows& rows) {
   constexpr int64_t kWidth = Strip<D>::kWidth;
+  const bool squashes =
+      layer.activation == Activation::kTanh || layer.activation == Activation::kSigmoid;
   for (int64_t column = 0; column < layer.columns; column += kWidth) {
     const Strip<D> strip{layer,
                          inputs,
+                         rows,
                          layer.weights + column * (layer.depth + 1),
-                         addend == nullptr ? nullptr : addend + column,
-                         out + column,
-                         std::min(kWidth, layer.columns - column)};
+                         column,
+                         std::min(kWidth, layer.columns - column),
+                         rows.total != nullptr && !squashes};
     int64_t row = 0;
-    for (; row + Strip<D>::kTallRows <= rows; row += Strip<D>::kTallRows) strip.tall_tile(row);
-    for (; row < rows; ++row) strip.single_row(row);
+    for (; row + Strip<D>::kTallRows <= rows.count; row += Strip<D>::kTallRows)
+      strip.tall_tile(row);
+    for (; row < rows.count; ++row) strip.single_row(row);
   }
-  if (layer.activation == Activation::kTanh || layer.activation == Activation::kSigmoid)
-    squash(out, rows * layer.columns, layer.activation == Activation::kTanh);
+  if (squashes) squash(rows, rows.count * layer.columns, layer.activation == Activation::kTanh);
 }
 
 // Half of a 512-bit vector would be wasted, and some CPUs take two turns over one.

@@ -27,9 +27,17 @@ struct NarrowLayer {
   float slope = 0;
 };
 
-// `addend`, which may be null, and `out` are dense.
+// Each matrix is dense. The addend may be null, and so may both totals.
+struct NarrowRows {
+  int64_t count;
+  const float* addend;
+  float* out;
+  const float* total;
+  float* new_total;
+};
+
 using NarrowProduct = void (*)(const NarrowLayer& layer, std::span<const NarrowInput> inputs,
-                               const float* addend, float* out, int64_t rows);
+                               const NarrowRows& rows);
 
 struct NarrowKernel {
   int64_t strip_width;

@@ -68,13 +68,14 @@ class NarrowProductsKernel final : public Kernel {
       inputs[i] = {x.as<float>(), x.strides[0], x.strides[1], x.sizes[1], x.sizes[2]};
     }
     const View& result = call.results[0];
-    kernel_.multiply(layer_, {inputs.data(), count_},
-                     call.operands[NarrowProducts::kAddend].as<float>(), result.as<float>(),
-                     result.sizes[0]);
+    kernel_.multiply(
+        layer_, {inputs.data(), count_},
+        {result.sizes[0], call.operands[NarrowProducts::kAddend].as<float>(), result.as<float>(),
+         call.operands[NarrowProducts::kTotal].as<float>(), call.results[1].as<float>()});
   }
 
   bool reads_operand(size_t index) const override {
-    return index == NarrowProducts::kAddend ||
+    return index < NarrowProducts::kFirstProduct ||
            (index - NarrowProducts::kFirstProduct) % NarrowProducts::kParts ==
                NarrowProducts::kInput;
   }

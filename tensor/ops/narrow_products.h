@@ -7,14 +7,16 @@
 
 namespace revenant::ops {
 
-// (addend [rows, out]?, then for each product: x [rows, groups, in], weight [out, groups * in],
-// bias [out]?) -> [rows, out]: the activation of the sum of them all, on float32.
+// (addend?, total?, then for each product: x [rows, groups, in], weight [out, groups * in],
+// bias [out]?) -> (y, total + y if there is a total). y is the activation of the sum of the addend
+// and the products. All is float32, and what has no sizes here is [rows, out].
 //
 // Layers of a few channels, as in amplifier models, cost less than the calls that run them. Here a
 // layer is one call, which reads the taps of a window where they lie. Weights must be constants.
 struct NarrowProducts {
   static constexpr size_t kAddend = 0;
-  static constexpr size_t kFirstProduct = 1;
+  static constexpr size_t kTotal = 1;
+  static constexpr size_t kFirstProduct = 2;
   // Places among the operands of one product.
   enum Part : uint8_t { kInput = 0, kWeight = 1, kBias = 2, kParts = 3 };
   static constexpr std::string_view kName = "narrow_products";

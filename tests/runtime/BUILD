@@ -13,6 +13,7 @@ revenant_test(
         "//runtime",
         "//runtime:implementation",
         "//runtime/plan",
+        "//tests/cpu/simd:each_target",
         "//tests/support",
     ],
 )

@@ -32,6 +32,11 @@ std::optional<ops::Unary> unary_of(FusedActivation activation) {
   return ops::Unary{activation == FusedActivation::kTanh ? kTanh : kSigmoid};
 }
 
+bool is_sum(const Call& call) {
+  const auto* binary = call.as<ops::Binary>();
+  return binary != nullptr && binary->kind == ops::BinaryKind::kAdd;
+}
+
 class NarrowFuser {
  public:
   explicit NarrowFuser(Draft& draft) : draft_(draft), usage_(draft) {}
@@ -41,8 +46,10 @@ class NarrowFuser {
       const Call& call = draft_.calls[i];
       if (call.as<ops::Linear>() != nullptr) read_through_copy(i);
       if (const auto* unary = call.as<ops::Unary>()) absorb_activation(i, *unary);
-      const auto* binary = call.as<ops::Binary>();
-      if (binary != nullptr && binary->kind == ops::BinaryKind::kAdd) absorb_sum(i);
+      if (is_sum(call)) absorb_sum(i);
+    }
+    for (size_t i = 0; i < draft_.calls.size(); ++i) {
+      if (is_sum(draft_.calls[i]) && !absorb_total(i, 1)) absorb_total(i, 0);
     }
     remove_dead_calls(draft_);
   }
@@ -67,7 +74,7 @@ class NarrowFuser {
     if (!x) return std::nullopt;
     return Call{CallKind::kKernel,
                 NarrowProducts{unary_of(call.activation)},
-                {{}, std::move(*x), weight, bias},
+                {{}, {}, std::move(*x), weight, bias},
                 {as_matrix(call.results[0], {rows, out})},
                 call.node,
                 call.fused};
@@ -117,7 +124,8 @@ class NarrowFuser {
         !ref.meta.numel().same_as(call.results[0].meta.numel()))
       return std::nullopt;
     std::optional<Call> narrow = as_narrow(draft_.calls[*index]);
-    if (!narrow || narrow->op.as<NarrowProducts>()->activation) return std::nullopt;
+    if (!narrow || narrow->op.as<NarrowProducts>()->activation || narrow->results.size() > 1)
+      return std::nullopt;
     return Source{*index, std::move(*narrow)};
   }
 
@@ -140,7 +148,8 @@ class NarrowFuser {
   bool merge(Source& source, const Source& other) {
     Refs& operands = source.call.operands;
     const Refs& more = other.call.operands;
-    const size_t products = (operands.size() + more.size() - 2) / NarrowProducts::kParts;
+    const size_t products = (operands.size() + more.size() - 2 * NarrowProducts::kFirstProduct) /
+                            NarrowProducts::kParts;
     if (products > NarrowProducts::kMaxProducts || (operands[0].present() && more[0].present()) ||
         !same_shape(source.call.results[0].meta.sizes, other.call.results[0].meta.sizes))
       return false;
@@ -165,6 +174,28 @@ class NarrowFuser {
       addend = as_matrix(term, result.sizes);
     }
     take_over(index, std::move(*source));
+  }
+
+  // A sum over the layers' results, as of skip connections, grows as each is made.
+  bool absorb_total(size_t index, size_t side) {
+    Call& sum = draft_.calls[index];
+    const Ref& total = sum.operands[1 - side];
+    const std::optional<size_t> maker = usage_.producer(sum.operands[side]);
+    const std::optional<size_t> earlier = usage_.producer(total);
+    if (!maker || !earlier || *earlier >= *maker) return false;
+    Call& layer = draft_.calls[*maker];
+    const TensorMeta made = layer.results[0].meta;
+    if (layer.as<NarrowProducts>() == nullptr || layer.results.size() > 1 ||
+        !made.numel().same_as(total.meta.numel()) ||
+        !made.numel().same_as(sum.results[0].meta.numel()))
+      return false;
+    layer.operands[NarrowProducts::kTotal] = as_matrix(total, made.sizes);
+    layer.results.push_back(as_matrix(sum.results[0], made.sizes));
+    layer.fused += ", add";
+    usage_.note(*maker, total.buffer);
+    usage_.note(*maker, sum.results[0].buffer);
+    sum.is_dead = true;
+    return true;
   }
 
   Draft& draft_;
