@@ -56,7 +56,9 @@ class Follower {
       case AxisRule::Kind::kScanned:
         return scan(*rule);
       case AxisRule::Kind::kMixed:
-        refuse_node("mixes all frames, and so needs the whole signal");
+        refuse_node(node_.op.as<ops::Recurrent>() != nullptr
+                        ? "is bidirectional, and so needs the whole signal"
+                        : "mixes all frames, and so needs the whole signal");
       default:
         break;
     }

@@ -43,6 +43,7 @@ Term spread(Speller& out, Term taps, const AxisWindow& window, const Dim& length
 struct Response {
   Tensor weights;
   int64_t offset = 0;
+  bool is_steady = true;  // Whether the other frames have the same.
 };
 
 // Tries the op on a short signal, away from its ends.
@@ -61,7 +62,15 @@ Response response_of(ops::Resize op, const Rate& factor) {
   const auto counts = [](float weight) { return weight != 0; };
   const int64_t first = std::ranges::find_if(weights, counts) - weights.begin();
   const int64_t end = weights.rend() - std::find_if(weights.rbegin(), weights.rend(), counts);
-  return {slice(line, 0, first, end).clone(), first - kMiddle * factor.frames * factor.per};
+  // In float32, 41 * (1 / 41) is less than 1. If rounding picks the frame before at any frame, it
+  // does so at frame 1.
+  const Tensor picks = argmax(matrix, 1);
+  const bool is_steady = op.mode != ops::Resize::Mode::kNearest ||
+                         all(eq(slice(picks, 0, 0, -2 * factor.frames) + factor.per,
+                                slice(picks, 0, factor.frames, -factor.frames)))
+                             .item<bool>();
+  return {slice(line, 0, first, end).clone(), first - kMiddle * factor.frames * factor.per,
+          is_steady};
 }
 
 // The whole factor by which the node stretches or shrinks time, in the same way at every frame.
@@ -152,7 +161,13 @@ Term spell_resize(Speller& out, size_t axis) {
   const auto index =
       static_cast<size_t>(std::ranges::find_if(op.resized, is_time) - op.resized.begin());
   const Rate factor = resize_factor(out, op, axis, index);
-  const auto [weights, offset] = response_of(op, factor);
+  const Response response = response_of(op, factor);
+  if (!response.is_steady) {
+    cannot_stream(out.node, text("repeats frames unevenly, as float32 rounds at a factor of ",
+                                 factor.frames, " (repeat_interleave is even)"));
+  }
+  const Tensor& weights = response.weights;
+  const int64_t offset = response.offset;
   const int64_t taps = weights.size(0).value();
   const Dim length = out.result_sizes()[axis];
   const Term x = resize_others(out, op, index).move_axis(along, -1);

@@ -6,6 +6,7 @@
 #include "revenant/nn/nn.h"
 #include "revenant/runtime/interpreter.h"
 #include "revenant/tests/cuda/on_device.h"
+#include "revenant/runtime/streaming.h"
 
 namespace revenant::cuda {
 namespace {
@@ -49,6 +50,23 @@ void check_every_way(Net model, const Tensor& example) {
   expect_same(Session(Model(loaded.to(kCuda))).run({x}), expected);
   expect_same(moved(Session(Model(loaded.to(kCpu))).run({example}), kCuda), expected);
   std::filesystem::remove(path);
+}
+
+TEST_F(Models, AStreamKeepsItsQueuesOnTheDevice) {
+  const Tensor taps = randn({2, 2, 3});
+  const auto forward = [&](const Tensor& x) {
+    const Tensor causal = tanh(conv(pad(x, {8, 0}), taps, {}, {.dilation = 4}));
+    return x + conv(causal, taps, {}, {.padding = 1});
+  };
+  const Tensor x = randn({1, 2, 600});
+  const Program offline = trace(forward, {Input("x", x, {{2, Dim("time")}})});
+  Session session{Model(streaming(offline, "x", 2).to(kCuda))};
+  Tensors parts;
+  for (int64_t start = 0; start < 600; start += 30)
+    parts.push_back(session.run({narrow(x, 2, start, 30).to(kCuda)})[0]);
+  EXPECT_TRUE(session.is_finite());
+  parts.push_back(session.finish()[0]);
+  expect_same(cat(parts, 2), forward(x));
 }
 
 TEST_F(Models, LargeBatchRnn) { check_every_way(Wrapper<nn::RNN>(16, 16), randn({1024, 20, 16})); }

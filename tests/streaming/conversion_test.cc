@@ -67,6 +67,22 @@ TEST(Conversion, UpsamplingGivesEachFrameOnceItIsFinal) {
   EXPECT_EQ(frames_given(linear, 3), (std::vector<int64_t>{2, 6, 10}));
 }
 
+TEST(Conversion, NearestUpsamplingIsExactOrRefusedAtEveryFactor) {
+  const Tensor x = randn({1, kChannels, 130});
+  int refused = 0;
+  for (int factor = 2; factor <= 64; ++factor) {
+    const Layer nearest = [&](const Tensor& frames) {
+      return interpolate(frames, {.scale_factor = {static_cast<double>(factor)}});
+    };
+    if (refuses([&] { (void)live(nearest); }, {"unevenly"})) {
+      ++refused;
+    } else {
+      EXPECT_TRUE(close(streamed(live(nearest), {x}, 50)[0], nearest(x), 0)) << factor;
+    }
+  }
+  EXPECT_EQ(refused, 4);  // 41, 47, 55 and 61.
+}
+
 TEST(Conversion, WritesIntoSlicesAndTables) {
   const Tensor table = randn({kChannels, 1000});
   const auto forward = [&](const Tensor& x) {

@@ -210,6 +210,7 @@ CASES = {
     "resample": lambda x: [F.interpolate(channels(x), scale_factor=160 / 441, mode=m) for m in ("nearest", "linear")],
     "resize": lambda x: F.interpolate(x[:, None], (x.shape[1] + 3, 4), mode="bicubic", align_corners=True),
     "patches": lambda x: F.fold(F.unfold(x[:, None], (4, 3), 1, 1, 2), (x.shape[1], 6), (4, 3), 1, 1, 2),
+    "dilated_fold": lambda x: F.fold(F.unfold(x, (2, 3), (3, 2), 1, 2), x.shape[1:], (2, 3), (3, 2), 1, 2),
     "dilated_patches": lambda x: F.unfold(x, (2, 3), (3, 2), (0, 1), (1, 2)),
     "stft": lambda x: (
         spectrum(x),

@@ -56,6 +56,13 @@ def neighbours():
     return Function(lambda x: functional.unfold(x, (1, 3), padding=(0, 1)).reshape(2, 9, x.shape[2], 5))
 
 
+def overlap_add():
+    def forward(x):
+        return functional.fold(x, (1, 2 * x.shape[2] + 1), (1, 3), stride=(1, 2)).flatten(1, 2)
+
+    return Function(forward)
+
+
 def signal(shape, frames):
     return torch.randn([frames if size is None else size for size in shape])
 
@@ -98,6 +105,7 @@ def assert_close(got, expected):
         (masker, (2, None)),
         (neighbours, (2, 3, None, 5)),
         (running_softmax, (2, None, 3)),
+        (overlap_add, (2, 6, None)),
     ],
 )
 def test_blocks_join_to_the_offline_result(make, shape):

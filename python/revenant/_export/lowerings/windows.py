@@ -184,16 +184,6 @@ for _count in 1, 2, 3:
     lowers(f"adaptive_max_pool{_count}d")(partial(adaptive_max_pool, _count))
 
 
-def _patch_places(sizes: list[Dim], kernel: Any, dilation: Any, padding: Any, stride: Any) -> tuple[Value, list[Dim]]:
-    """[taps, patches]: where in the padded image each element of each patch lies. Then that image's sizes."""
-    kernel, dilation, padding, stride = (per_axis(given, 2) for given in (kernel, dilation, padding, stride))
-    padded = [size + 2 * pad for size, pad in zip(sizes, padding, strict=True)]
-    taps = [fn.arange(0, k * d, d) for k, d in zip(kernel, dilation, strict=True)]
-    corners = [fn.arange(0, n - (k - 1) * d, s) for n, k, d, s in zip(padded, kernel, dilation, stride, strict=True)]
-    within, start = (fn.unsqueeze(rows * padded[1], 1) + columns for rows, columns in (taps, corners))
-    return within.reshape([within.numel, 1]) + start.reshape([start.numel]), padded
-
-
 @lowers("im2col")
 def im2col(x: Value, kernel: Any, dilation: Any, padding: Any, stride: Any) -> Value:
     """As windows and not as a gather, so that an axis of the image can stream."""
@@ -210,12 +200,19 @@ def im2col(x: Value, kernel: Any, dilation: Any, padding: Any, stride: Any) -> V
 
 @lowers("col2im")
 def col2im(x: Value, sizes: list[Dim], kernel: Any, dilation: Any, padding: Any, stride: Any) -> Value:
-    places, padded = _patch_places(sizes, kernel, dilation, padding, stride)
-    lead = (*x.shape[:-2], x.shape[-2] // places.shape[0])
-    flat = x.reshape((*lead, places.numel))
-    targets = places.reshape([places.numel]).expand(flat.shape)
-    image = apply(
-        "scatter_elements", fn.full((*lead, math.prod(padded)), 0, x.dtype), targets, flat, axis=-1, reduction="add"
-    )[0]
-    rows, columns = per_axis(padding, 2)
-    return fn.pad(image.reshape((*lead, *padded)), [-columns, -columns, -rows, -rows], "constant", 0.0)
+    """As an overlap-add along each axis, so that either can stream."""
+    kernel, dilation, padding, stride = (per_axis(given, 2) for given in (kernel, dilation, padding, stride))
+    spans = [(taps - 1) * apart + 1 for taps, apart in zip(kernel, dilation, strict=True)]
+    counts = [(sizes[i] + 2 * padding[i] - spans[i]) // stride[i] + 1 for i in range(2)]
+    first = x.rank - 1
+    x = x.reshape((*x.shape[:-2], x.shape[-2] // math.prod(kernel), *kernel, *counts))
+    # [..., rows, taps, columns, taps]. Each turn makes one axis of the last two, and moves it in front of the rest.
+    x = fn.permute(x, [*range(first), first + 2, first, first + 3, first + 1])
+    for i in (1, 0):
+        if dilation[i] > 1:
+            spaced = fn.pad(x.reshape((*x.shape, 1)), [0, dilation[i] - 1], "constant", 0.0)
+            x = fn.slice(spaced.reshape((*x.shape[:-1], kernel[i] * dilation[i])), x.rank - 1, 0, spans[i], 1)
+        x = apply("overlap_add", x, hop=stride[i])[0]
+        x = fn.pad(x, [-padding[i], sizes[i] + padding[i] - x.shape[-1]], "constant", 0.0)
+        x = fn.permute(x, [*range(first), x.rank - 1, *range(first, x.rank - 1)])
+    return x
