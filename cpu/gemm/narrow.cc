@@ -144,9 +144,7 @@ void multiply(const NarrowLayer& layer, std::span<const NarrowInput> inputs,
 NarrowKernel target_narrow_kernel(int64_t columns) {
   using Half = hn::CappedTag<float, 8>;
   using Whole = hn::CappedTag<float, 16>;
-  if constexpr (Strip<Whole>::kWidth > Strip<Half>::kWidth) {
-    if (columns > Strip<Half>::kWidth) return {Strip<Whole>::kWidth, multiply<Whole>};
-  }
+  if (columns > Strip<Half>::kWidth) return {Strip<Whole>::kWidth, multiply<Whole>};
   return {Strip<Half>::kWidth, multiply<Half>};
 }
 

@@ -116,7 +116,9 @@ Term resize_others(Speller& out, ops::Resize op, size_t index) {
 
 Term spell_overlap_add(Speller& out, size_t axis) {
   const Shape sizes = out.sizes(out.operand(0));
-  if (axis + 2 != sizes.size()) return {};
+  if (axis + 1 == sizes.size()) return {};
+  // The frames that it adds up are not those of time.
+  if (axis + 2 < sizes.size()) return out.term(out.node.op.decompose(out, out.node.operands)[0]);
   return spread(out, out.operand(0),
                 {0, out.node.op.as<ops::OverlapAdd>()->hop, out.number(sizes.back())},
                 out.result_sizes().back());

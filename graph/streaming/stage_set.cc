@@ -31,6 +31,7 @@ Pipeline StageSet::finish() {
     stage(i).graph = builders_[i].finish();
     stage(i).graph.device = offline_.graph.device;
     remove_dead_code(stage(i).graph);
+    verify(stage(i).graph);
   }
   return std::move(pipeline_);
 }

@@ -5,8 +5,8 @@
 #include "revenant/export/rvn.h"
 #include "revenant/nn/nn.h"
 #include "revenant/runtime/interpreter.h"
-#include "revenant/tests/cuda/on_device.h"
 #include "revenant/runtime/streaming.h"
+#include "revenant/tests/cuda/on_device.h"
 
 namespace revenant::cuda {
 namespace {

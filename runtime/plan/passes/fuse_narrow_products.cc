@@ -71,6 +71,7 @@ class NarrowFuser {
     const Shape& sizes = call.results[0].meta.sizes;
     const Dim rows = product(std::span(sizes).first(sizes.size() - 1));
     std::optional<Ref> x = as_runs(call.operands[0], {rows, 1, in});
+    if (!x) x = as_runs(call.operands[0], {rows, in, 1});
     if (!x) return std::nullopt;
     return Call{CallKind::kKernel,
                 NarrowProducts{unary_of(call.activation)},
