@@ -7,10 +7,12 @@ revenant_library(
     name = "base",
     srcs = ["text.cc"],
     hdrs = [
+        "addressable.h",
         "error.h",
         "limits.h",
         "text.h",
     ],
+    runs_once = True,
 )
 
 revenant_library(
@@ -24,6 +26,7 @@ revenant_library(
     srcs = ["file_io.cc"],
     hdrs = ["file_io.h"],
     implementation_deps = ["//base/platform:files"],
+    runs_once = True,
     deps = [":base"],
 )
 
@@ -36,6 +39,11 @@ revenant_library(
         ":file_io",
         "@nlohmann_json//:json",
     ],
+)
+
+revenant_library(
+    name = "linking",
+    hdrs = ["linking.h"],
 )
 
 revenant_library(

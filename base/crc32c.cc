@@ -45,6 +45,8 @@ class ZeroRun {
   std::array<std::array<uint32_t, 256>, 4> table_{};
 };
 
+std::array<ZeroRun, 2> make_skips() { return {ZeroRun(4), ZeroRun(8)}; }
+
 template <typename Word>
 Word word_at(std::string_view bytes, size_t offset) {
   Word word = 0;
@@ -79,12 +81,11 @@ Word word_at(std::string_view bytes, size_t offset) {
 }  // namespace
 
 uint32_t portable_crc32c(std::string_view bytes, uint32_t before) {
-  static constexpr ZeroRun kSkipFour(4);
-  static constexpr ZeroRun kSkipEight(8);
   uint32_t state = ~before;
   for (; bytes.size() >= 8; bytes.remove_prefix(8)) {
-    state =
-        kSkipEight(state ^ word_at<uint32_t>(bytes, 0)) ^ kSkipFour(word_at<uint32_t>(bytes, 4));
+    // Made on first use, as most machines never need them.
+    static const auto skips = make_skips();
+    state = skips[1](state ^ word_at<uint32_t>(bytes, 0)) ^ skips[0](word_at<uint32_t>(bytes, 4));
   }
   for (const char byte : bytes) {
     state ^= static_cast<uint8_t>(byte);

@@ -7,9 +7,11 @@ cc_binary(
     srcs = ["embed_model.cc"],
     visibility = ["//visibility:public"],
     deps = [
+        "//base:file_io",
         "//export:load_model",
         "//export/rvn",
         "//graph",
+        "//runtime:parts",
     ],
 )
 

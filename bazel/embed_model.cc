@@ -1,12 +1,16 @@
-// The build step of revenant_model: checks a model, and writes it as .rvn.
-// Usage: embed_model SOURCE DESTINATION [state OUTPUT INPUT | fix INPUT NUMBER]...
+// The build step of revenant_model: checks a model, writes it as .rvn, and writes the code that
+// links the parts of the engine that it needs.
+// Usage: embed_model SOURCE RVN CODE [state OUTPUT INPUT | fix INPUT NUMBER]...
 #include <charconv>
 #include <iostream>
 #include <span>
 
+#include "revenant/base/file_io.h"
 #include "revenant/export/load_model.h"
 #include "revenant/export/rvn.h"
 #include "revenant/graph/interface.h"
+#include "revenant/graph/program_access.h"
+#include "revenant/runtime/parts.h"
 #include "revenant/tensor/functions/creation.h"
 
 namespace revenant {
@@ -31,7 +35,19 @@ Program with_fixed_number(const Program& program, std::string_view input,
                                              : parse<int64_t>(input, spelled, dtype));
 }
 
-void embed(const char* source, const char* destination, std::span<char*> edits) {
+// Defines link_parts().
+std::string linking_code(const Program& program) {
+  std::string declarations;
+  std::string calls;
+  for (const parts::Part* part : parts::needed_by(graph_of(program))) {
+    declarations += text("void ", part->function, "();\n");
+    calls += text("  revenant::parts::", part->function, "();\n");
+  }
+  return text("namespace revenant::parts {\n", declarations, "}\n\nstatic void link_parts() {\n",
+              calls, "}\n");
+}
+
+void embed(const char* source, const char* rvn, const char* code, std::span<char*> edits) {
   Program program = load_model(source);
   if (const std::vector<std::string> missing = program.missing_weights(); !missing.empty()) {
     refuse(source, ": the model has no values for the weights ", quote_all(missing));
@@ -41,19 +57,22 @@ void embed(const char* source, const char* destination, std::span<char*> edits) 
                   ? program.with_state(edits[1], edits[2])
                   : with_fixed_number(program, edits[1], edits[2]);
   }
-  save(program.to(kCpu), destination);
+  program = program.to(kCpu);
+  save(program, rvn);
+  AtomicFile file(code);
+  file.write(linking_code(program));
+  file.commit();
 }
 
 }  // namespace
 }  // namespace revenant
 
 int main(int argc, char** argv) try {
-  if (argc < 3 || argc % 3 != 0) {
-    std::cerr
-        << "usage: embed_model SOURCE DESTINATION [state OUTPUT INPUT | fix INPUT NUMBER]...\n";
+  if (argc < 4 || argc % 3 != 1) {
+    std::cerr << "usage: embed_model SOURCE RVN CODE [state OUTPUT INPUT | fix INPUT NUMBER]...\n";
     return 2;
   }
-  revenant::embed(argv[1], argv[2], {argv + 3, argv + argc});
+  revenant::embed(argv[1], argv[2], argv[3], {argv + 4, argv + argc});
 } catch (const revenant::Error& error) {
   std::cerr << "revenant_model: " << error.what() << '\n';
   return 1;

@@ -21,6 +21,7 @@ _SOURCE = """\
 #include "{header}"
 
 #include "revenant/export/rvn.h"
+#include "{parts}"
 
 #define BYTES ".p2align 6\\n{symbol}_begin: .incbin \\"{model}\\"\\n{symbol}_end:\\n"
 #if defined(__ELF__)
@@ -39,12 +40,13 @@ extern std::byte {symbol}_end[] asm("{symbol}_end");
 #pragma GCC visibility pop
 
 revenant::Program {namespace}::{function}() {{
-  return revenant::load(std::span<const std::byte>({symbol}_begin, {symbol}_end));
+  link_parts();
+  return revenant::internal::load_linked({{{symbol}_begin, {symbol}_end}});
 }}
 """
 
 def _sources_impl(ctx):
-    arguments = ctx.actions.args().add(ctx.file.src).add(ctx.outputs.model)
+    arguments = ctx.actions.args().add(ctx.file.src).add(ctx.outputs.model).add(ctx.outputs.parts)
     for kind, pairs in [("state", ctx.attr.state), ("fix", ctx.attr.fixed_inputs)]:
         for key, value in pairs.items():
             arguments.add_all([kind, key, value])
@@ -52,7 +54,7 @@ def _sources_impl(ctx):
         executable = ctx.executable.target_tool or ctx.executable.host_tool,
         arguments = [arguments],
         inputs = [ctx.file.src] + ctx.files.external_data,
-        outputs = [ctx.outputs.model],
+        outputs = [ctx.outputs.model, ctx.outputs.parts],
         mnemonic = "RevenantModel",
         progress_message = "Embedding %{input}",
     )
@@ -61,6 +63,7 @@ def _sources_impl(ctx):
         "header": ctx.outputs.header.path,
         "model": ctx.outputs.model.path,
         "namespace": ctx.attr.namespace,
+        "parts": ctx.outputs.parts.path,
         "symbol": "revenant_model_" + ctx.attr.function,
     }
     ctx.actions.write(ctx.outputs.header, _HEADER.format(**names))
@@ -76,6 +79,7 @@ _sources = rule(
         "host_tool": attr.label(executable = True, cfg = "exec"),
         "model": attr.output(),
         "namespace": attr.string(),
+        "parts": attr.output(),
         "source": attr.output(),
         "src": attr.label(allow_single_file = True),
         "state": attr.string_dict(),
@@ -86,7 +90,8 @@ _sources = rule(
 def revenant_model(name, src, namespace = "models", state = {}, fixed_inputs = {}, external_data = [], **kwargs):
     """A cc_library with a model inside. One that Revenant cannot run fails the build.
 
-    Its header, NAME.h, declares `revenant::Program NAMESPACE::NAME()`.
+    Its header, NAME.h, declares `revenant::Program NAMESPACE::NAME()`. A program that opens no other
+    model links only the kernels that this one uses.
 
     Args:
       name: The target's, header's and function's name.
@@ -113,6 +118,7 @@ def revenant_model(name, src, namespace = "models", state = {}, fixed_inputs = {
         header = name + ".h",
         model = name + ".embedded.rvn",
         namespace = namespace,
+        parts = name + ".embedded.inc",
         source = name + ".embedded.cc",
         state = state,
         tags = kwargs.get("tags", []),
@@ -120,7 +126,7 @@ def revenant_model(name, src, namespace = "models", state = {}, fixed_inputs = {
     )
     cc_library(
         name = name,
-        srcs = [name + ".embedded.cc"],
+        srcs = [name + ".embedded.cc", name + ".embedded.inc"],
         hdrs = [name + ".h"],
         additional_compiler_inputs = [name + ".embedded.rvn"],
         copts = ["-fvisibility=hidden"] + kwargs.pop("copts", []),

@@ -21,9 +21,21 @@ revenant_library(
     srcs = ["rnn_cuda.cc"],
     hdrs = ["rnn_cuda.h"],
     deps = [
+        ":detector",
         ":rnn_model",
         "//cuda",
+        "//cuda:counters",
         "@google_benchmark//:benchmark",
+    ],
+)
+
+revenant_library(
+    name = "detector",
+    srcs = ["detector.cc"],
+    hdrs = ["detector.h"],
+    deps = [
+        "//export/trace",
+        "//nn",
     ],
 )
 

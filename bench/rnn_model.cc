@@ -79,7 +79,7 @@ RnnSession::RnnSession(const RnnModel& model, const ModelOptions& options)
     input_buffers_.emplace_back(input.data_ptr<float>(), input.numel().value());
   }
   for (Tensor& result : results_) {
-    result = zeros(result.sizes());
+    result = zeros_like(result);
     output_buffers_.emplace_back(result.data_ptr<float>(), result.numel().value());
   }
 }

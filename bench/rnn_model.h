@@ -29,7 +29,7 @@ class RnnModel {
   Tensors inputs_;
 };
 
-// An exported model in a session, with buffers for its results.
+// An exported model in a session, with buffers for its results on its device.
 class RnnSession {
  public:
   explicit RnnSession(const RnnModel& model, const ModelOptions& options = {});

@@ -40,7 +40,7 @@ enum {
   RVN_UNSUPPORTED = 4,  /* Valid, but beyond what Revenant or this build does. */
   RVN_FAILED = 5,       /* Memory ran out, or a limit was passed. */
   RVN_NOT_PREPARED = 6, /* The session is not prepared, or the call needs a streaming model. */
-  RVN_BAD_BUFFERS = 7,  /* A wrong number of buffers, a wrong dtype, or too little room. */
+  RVN_BAD_BUFFERS = 7,  /* A wrong number of buffers, a wrong dtype, null, or too little room. */
   RVN_BAD_SIZE = 8,     /* Sizes that the model does not take, or that were not prepared for. */
   RVN_BAD_VALUE = 9,    /* Such as an index out of range. */
   RVN_BAD_STREAM = 10   /* One that is not open, is listed twice, or went from push to process. */
@@ -144,7 +144,8 @@ RVN_API rvn_status rvn_session_create(rvn_model* model, rvn_session** session, r
 RVN_API void rvn_session_free(rvn_session* session);
 
 /* Plans and allocates for a shape for each input; with a count of 0, for those that the model
- * declares. It may be called again, and the stream then goes on where it was. */
+ * declares. It may be called again, and the stream then goes on where it was. Its state keeps its
+ * sizes, so another batch needs another session. */
 RVN_API rvn_status rvn_session_prepare(rvn_session* session, const rvn_shape* shapes, size_t count,
                                        rvn_error* error);
 /* Real-time. That of the latest call; after rvn_session_prepare, the largest that there can be. The
@@ -163,7 +164,8 @@ RVN_API rvn_status rvn_session_push(rvn_session* session, const rvn_input* input
                                     size_t output_count, rvn_error* error);
 /* Real-time. For an audio host, in place of rvn_session_push: takes any number of frames, and
  * writes the outputs for as long a time, rvn_model_latency frames late. A block over the prepared
- * maximum is split, and if one part fails, those before it have been taken. */
+ * maximum is split, and if one part fails, those before it have been taken. It is refused
+ * in place if an output would overwrite frames that are yet to be read. */
 RVN_API rvn_status rvn_session_process(rvn_session* session, const rvn_input* inputs,
                                        size_t input_count, const rvn_output* outputs,
                                        size_t output_count, rvn_error* error);
@@ -207,7 +209,7 @@ typedef uint64_t rvn_stream;
 RVN_API rvn_status rvn_pool_create(rvn_model* model, const rvn_shape* shapes, size_t count,
                                    rvn_pool** pool, rvn_error* error);
 RVN_API void rvn_pool_free(rvn_pool* pool);
-/* The most streams that one step takes. */
+/* The most streams that one step takes. Without RVN_UP_TO, that is 64. */
 RVN_API size_t rvn_pool_max_batch(const rvn_pool* pool);
 /* That of the latest step; before any, the largest. The sizes are valid until it is asked again. */
 RVN_API rvn_status rvn_pool_output_shape(rvn_pool* pool, size_t output, rvn_shape* shape,

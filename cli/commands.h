@@ -10,6 +10,7 @@
 
 #include "revenant/graph/program.h"
 #include "revenant/runtime/budget.h"
+#include "revenant/tensor/cuda_options.h"
 #include "revenant/tensor/weight_precision.h"
 
 namespace revenant::cli {
@@ -40,6 +41,7 @@ struct EngineOptions {
   int threads = 1;
   WeightPrecision precision = WeightPrecision::kFloat32;
   Budget budget;
+  CudaOptions cuda;
 };
 
 struct ExportCommand {

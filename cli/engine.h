@@ -13,8 +13,10 @@ namespace revenant::cli {
 struct Engine {
   Engine(Feed& feed, const EngineOptions& options)
       : pool(options.threads > 1 ? std::make_unique<ThreadPool>(options.threads) : nullptr),
-        session(feed.make_model(
-            {.precision = options.precision, .pool = pool.get(), .budget = options.budget})) {
+        session(feed.make_model({.precision = options.precision,
+                                 .pool = pool.get(),
+                                 .budget = options.budget,
+                                 .cuda = options.cuda})) {
     if (!feed.state().empty()) session.set_state(feed.state());
   }
 

@@ -7,6 +7,7 @@
 #include "revenant/base/platform/process.h"
 #include "revenant/base/text.h"
 #include "revenant/cli/commands.h"
+#include "revenant/tensor/cuda_paths.h"
 #include "revenant/tensor/device.h"
 
 namespace revenant::cli {
@@ -146,6 +147,20 @@ void add_feed(CLI::App& app, FeedOptions& feed) {
   app.add_option("--seed", feed.seed, "The seed of a model that draws random numbers");
 }
 
+void add_cuda(CLI::App& app, CudaOptions& cuda) {
+  app.add_flag("--tf32", cuda.tf32, "On a GPU, let products round to TF32");
+  app.add_flag("--approximate-gates", cuda.approximate_gates,
+               "On a GPU, let small recurrent layers use cuDNN's less exact gates");
+  std::vector<std::string> paths{"all", "none"};
+  for (const CudaPath& path : kCudaPaths) paths.emplace_back(path.name);
+  app.add_option_function<std::vector<std::string>>(
+         "--cuda-paths", [&cuda](const auto& names) { choose_cuda_paths(names, cuda); },
+         "On a GPU, the optional paths to take, separated by commas")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(CLI::IsMember(paths));
+}
+
 void add_engine(CLI::App& app, EngineOptions& engine) {
   add_device(app, engine.device, "Where to run; the CPU by default");
   app.add_option("--threads", engine.threads, "CPU threads; one by default")
@@ -165,6 +180,7 @@ void add_engine(CLI::App& app, EngineOptions& engine) {
                  "Budget for the loops of one step")
       ->check(CLI::NonNegativeNumber)
       ->capture_default_str();
+  add_cuda(app, engine.cuda);
 }
 
 void declare(CLI::App& app, ExportCommand& command) {

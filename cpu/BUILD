@@ -18,15 +18,8 @@ revenant_library(
         "//tensor:__pkg__",
     ],
     deps = [
-        ":conv",
         ":elementwise",
-        ":indexing",
         ":kernels",
-        ":reduce",
-        "//cpu/fourier",
-        "//cpu/gemm:prepare",
-        "//cpu/quantized",
-        "//cpu/recurrent",
         "//tensor:ops",
     ],
 )
@@ -34,13 +27,40 @@ revenant_library(
 # The declarations of all kernels, and what they are built from.
 revenant_library(
     name = "kernels",
+    srcs = ["kernels.cc"],
     hdrs = [
         "elements.h",
         "kernels.h",
         "loop.h",
         "planned_kernel.h",
     ],
-    deps = ["//tensor:ops"],
+    deps = [
+        "//base:linking",
+        "//tensor:ops",
+        "//tensor:plan_ops",
+    ],
+)
+
+revenant_library(
+    name = "linking",
+    srcs = ["linking.cc"],
+    hdrs = ["linking.h"],
+    implementation_deps = [
+        ":conv",
+        ":indexing",
+        ":reduce",
+        "//cpu/fourier",
+        "//cpu/gemm:prepare",
+        "//cpu/quantized",
+        "//cpu/recurrent",
+    ],
+    runs_once = True,
+    visibility = [
+        "//:users",
+        "//runtime:__pkg__",
+        "//tensor:__pkg__",
+    ],
+    deps = [":kernels"],
 )
 
 revenant_library(

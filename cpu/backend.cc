@@ -6,11 +6,8 @@
 #include <cstdlib>
 
 #include "revenant/base/text.h"
-#include "revenant/cpu/conv/chain.h"
 #include "revenant/cpu/elementwise/threads.h"
-#include "revenant/cpu/gemm/prepare_narrow.h"
 #include "revenant/cpu/kernels.h"
-#include "revenant/cpu/recurrent/embedded.h"
 
 namespace revenant::cpu {
 namespace {
@@ -47,30 +44,38 @@ constexpr StrideSupport kStrides<ops::Linear>{0b11, 0};
 template <>
 constexpr StrideSupport kStrides<ops::Recurrent>{0b1111, kAll};
 
-bool is_elementwise(const Op& op) {
-  return op.as<ops::Unary>() || op.as<ops::Binary>() || op.as<ops::Fused>() ||
-         op.as<ops::Where>() || op.as<ops::Cast>();
-}
+template <typename Struct, typename... Others>
+constexpr bool kIsAnyOf = (std::is_same_v<Struct, Others> || ...);
 
-KernelPtr prepare_listed(const Op& op, const KernelRequest& request) {
-  KernelPtr kernel;
-  ops::visit_kernel_op(
-      op, [&](const auto& found) { kernel = cpu::prepare(found, request); }, ops::All{});
-  if (!kernel) fail(ErrorKind::kUnsupported, op.label(), ": this op has no kernel");
-  return kernel;
+template <typename Struct>
+KernelPtr prepare_struct(const Struct& op, const KernelRequest& request) {
+  if constexpr (kIsAnyOf<Struct, ops::Unary, ops::Binary, ops::Fused, ops::Where, ops::Cast>) {
+    if constexpr (kIsAnyOf<Struct, ops::Binary>) {
+      // Threads could not report a fault.
+      if (op.may_divide_by_zero(request.operands[0].dtype)) return cpu::prepare(op, request);
+    }
+    return shared_among_threads(request,
+                                [&](const KernelRequest& part) { return cpu::prepare(op, part); });
+  } else if constexpr (kIsAnyOf<Struct, ops::Arange, ops::BitCast>) {
+    return cpu::prepare(op, request);
+  } else {
+    return prepare_linked(op, request);
+  }
 }
 
 class CpuKernels final : public KernelSet {
  public:
   KernelPtr prepare(const Op& op, const KernelRequest& request) const override {
-    if (const auto* dft = op.as<ops::Dft>()) return cpu::prepare(*dft, request);
-    if (const auto* product = op.as<ops::QuantizedMatMul>()) return cpu::prepare(*product, request);
-    if (const auto* sum = op.as<ops::NarrowProducts>()) return cpu::prepare(*sum, request);
-    if (const auto* chain = op.as<ops::ConvChain>()) return cpu::prepare(*chain, request);
-    if (const auto* layer = op.as<ops::EmbeddedRecurrent>()) return cpu::prepare(*layer, request);
-    if (!is_elementwise(op)) return prepare_listed(op, request);
-    return shared_among_threads(
-        request, [&](const KernelRequest& part) { return prepare_listed(op, part); });
+    if (const auto* dft = op.as<ops::Dft>()) return prepare_linked(*dft, request);
+    if (const auto* bytes = op.as<ops::QuantizedMatMul>()) return prepare_linked(*bytes, request);
+    if (const auto* sum = op.as<ops::NarrowProducts>()) return prepare_linked(*sum, request);
+    if (const auto* chain = op.as<ops::ConvChain>()) return prepare_linked(*chain, request);
+    if (const auto* layer = op.as<ops::EmbeddedRecurrent>()) return prepare_linked(*layer, request);
+    KernelPtr kernel;
+    ops::visit_kernel_op(
+        op, [&](const auto& found) { kernel = prepare_struct(found, request); }, ops::All{});
+    if (!kernel) fail(ErrorKind::kUnsupported, op.label(), ": this op has no kernel");
+    return kernel;
   }
 
   StrideSupport stride_support(const Op& op) const override {
@@ -96,7 +101,14 @@ class CpuKernels final : public KernelSet {
            (!operands.has(kXZero) || operands[kXZero].numel().same_as(1));
   }
 
-  bool fuses() const override { return true; }
+  Abilities abilities(const CudaOptions& /*options*/) const override {
+    return {.fuses_elementwise = true,
+            .fuses_epilogues = true,
+            .has_plan_ops = true,
+            .runs_control = true,
+            .starts_quickly = true,
+            .serves_pools = true};
+  }
 
   bool prepares_by_packing(const Op& op) const override {
     return op.as<ops::MatMul>() || op.as<ops::Linear>() || op.as<ops::Recurrent>() ||

@@ -10,18 +10,14 @@
 namespace revenant::cpu {
 namespace {
 
-[[noreturn]] void refuse_index(int64_t index, size_t axis, int64_t size, bool refuse_negative) {
-  if (size == 0) refuse("index ", index, " is out of range: axis ", axis, " has size 0");
-  refuse("index ", index, " is out of range for axis ", axis, " of size ", size, " (expected ",
-         refuse_negative ? 0 : -size, " to ", size - 1, ")");
-}
-
-// Where an index points along an axis of x.
-int64_t checked_index(int64_t index, const View& x, size_t axis, bool refuse_negative = false) {
+// Where an index points along an axis of x. Negative if it is out of range, which is reported.
+int64_t checked_index(int64_t index, const View& x, size_t axis, Fault* fault,
+                      bool refuse_negative = false) {
   const int64_t size = axis < x.rank() ? x.sizes[axis] : 1;
   const int64_t place = index < 0 && !refuse_negative ? index + size : index;
-  if (place < 0 || place >= size) refuse_index(index, axis, size, refuse_negative);
-  return place;
+  if (place >= 0 && place < size) return place;
+  refuse_index(fault, index, static_cast<int64_t>(axis), refuse_negative ? 0 : -size, size);
+  return -1;
 }
 
 template <typename T>
@@ -48,7 +44,9 @@ void gather(const ops::Gather& op, const KernelCall& call) {
     const int64_t size = std::min(kBlock, count - first);
     int64_t runs = 0;
     for (int64_t i = 0; i < size; ++i) {
-      places[i] = checked_index(integer_at(indices, first + i), x, axis, op.refuse_negative);
+      places[i] =
+          checked_index(integer_at(indices, first + i), x, axis, call.fault, op.refuse_negative);
+      if (places[i] < 0) return;
       runs += i == 0 || places[i] != places[i - 1] + 1 ? 1 : 0;
     }
     for (int64_t outer = 0; outer < shape.outer; ++outer) {
@@ -78,7 +76,7 @@ struct Run {
 // Visits one run for each index, in order. `other` has at least the indices' sizes.
 template <typename Visit>
 void for_each_indexed(const View& x, const View& indices, const View& other, int64_t signed_axis,
-                      const Visit& visit) {
+                      Fault* fault, const Visit& visit) {
   const size_t axis = axis_of(x, signed_axis);
   Loop<3> loop;
   for (size_t i = indices.rank(); i-- > 0;) {
@@ -87,13 +85,15 @@ void for_each_indexed(const View& x, const View& indices, const View& other, int
   }
   const int64_t stride = axis < x.rank() ? x.strides[axis] : 0;
   loop.for_each_element([&](const Offsets<3>& at) {
-    visit(Run{at[1] + checked_index(integer_at(indices, at[0]), x, axis) * stride, at[2], 1});
+    const int64_t place = checked_index(integer_at(indices, at[0]), x, axis, fault);
+    if (place >= 0) visit(Run{at[1] + place * stride, at[2], 1});
   });
 }
 
 // Visits one run for each row of coordinates, in order.
 template <typename Visit>
-void for_each_slice(const View& x, const View& indices, size_t batch_axes, const Visit& visit) {
+void for_each_slice(const View& x, const View& indices, size_t batch_axes, Fault* fault,
+                    const Visit& visit) {
   const auto depth = static_cast<size_t>(indices.sizes.back());
   const auto leading = indices.sizes.first(indices.rank() - 1);
   const int64_t batches = element_count(leading.first(batch_axes));
@@ -103,7 +103,9 @@ void for_each_slice(const View& x, const View& indices, size_t batch_axes, const
     for (; row < (batch + 1) * rows; ++row) {
       int64_t slice = batch;
       for (size_t axis = batch_axes; axis < batch_axes + depth; ++axis) {
-        slice = slice * x.sizes[axis] + checked_index(integer_at(indices, next++), x, axis);
+        const int64_t place = checked_index(integer_at(indices, next++), x, axis, fault);
+        if (place < 0) return;
+        slice = slice * x.sizes[axis] + place;
       }
       visit(Run{slice * length, row * length, length});
     }
@@ -114,35 +116,34 @@ template <typename Struct>
 constexpr bool kScatters = requires { &Struct::reduction; };
 
 template <typename Struct, typename Visit>
-void for_each_run(const Struct& op, Views operands, Views results, const Visit& visit) {
+void for_each_run(const Struct& op, Views operands, Views results, Fault* fault,
+                  const Visit& visit) {
   const View& other = kScatters<Struct> ? operands[2] : results[0];
   if constexpr (requires { op.axis; }) {
-    for_each_indexed(operands[0], operands[1], other, op.axis, visit);
+    for_each_indexed(operands[0], operands[1], other, op.axis, fault, visit);
   } else if constexpr (kScatters<Struct>) {
-    for_each_slice(operands[0], operands[1], 0, visit);
+    for_each_slice(operands[0], operands[1], 0, fault, visit);
   } else {
-    for_each_slice(operands[0], operands[1], op.batch_dims, visit);
+    for_each_slice(operands[0], operands[1], op.batch_dims, fault, visit);
   }
 }
 
 // The runs of constant indices, joined where they adjoin. Exporters spell a slice as one index for
 // each element. Empty if the indices are not known, or if one is wrong, which `run` then reports.
 template <typename Struct>
-std::vector<Run> constant_runs(const Struct& op, const KernelRequest& request) {
+[[gnu::cold]] std::vector<Run> constant_runs(const Struct& op, const KernelRequest& request) {
   std::vector<Run> runs;
   if (request.resizable || request.operands[1].data == nullptr) return runs;
-  try {
-    for_each_run(op, request.operands, request.results, [&](const Run& next) {
-      if (!runs.empty() && runs.back().x + runs.back().length == next.x &&
-          runs.back().other + runs.back().length == next.other) {
-        runs.back().length += next.length;
-      } else {
-        runs.push_back(next);
-      }
-    });
-  } catch (const Error&) {
-    runs.clear();
-  }
+  Fault fault;
+  for_each_run(op, request.operands, request.results, &fault, [&](const Run& next) {
+    if (!runs.empty() && runs.back().x + runs.back().length == next.x &&
+        runs.back().other + runs.back().length == next.other) {
+      runs.back().length += next.length;
+    } else {
+      runs.push_back(next);
+    }
+  });
+  if (fault.is_set()) runs.clear();
   return runs;
 }
 
@@ -176,7 +177,7 @@ void move_runs(const Struct& op, std::span<const Run> constant, const KernelCall
     }
   };
   if constexpr (kScatters<Struct>) copy_slice(out, x.as<T>(), element_count(x.sizes));
-  if (constant.empty()) for_each_run(op, call.operands, call.results, move);
+  if (constant.empty()) for_each_run(op, call.operands, call.results, call.fault, move);
   for (const Run& run : constant) move(run);
 }
 
@@ -206,24 +207,24 @@ class RunKernel final : public Kernel {
 
 }  // namespace
 
-KernelPtr prepare(const ops::Gather& op, const KernelRequest& request) {
+[[gnu::cold]] KernelPtr prepare(const ops::Gather& op, const KernelRequest& request) {
   return direct_kernel(
       op, for_element_size(request.operands[0].dtype, []<typename T>(T) { return &gather<T>; }));
 }
 
-KernelPtr prepare(const ops::GatherElements& op, const KernelRequest& request) {
+[[gnu::cold]] KernelPtr prepare(const ops::GatherElements& op, const KernelRequest& request) {
   return std::make_unique<RunKernel<ops::GatherElements>>(op, request);
 }
 
-KernelPtr prepare(const ops::GatherND& op, const KernelRequest& request) {
+[[gnu::cold]] KernelPtr prepare(const ops::GatherND& op, const KernelRequest& request) {
   return std::make_unique<RunKernel<ops::GatherND>>(op, request);
 }
 
-KernelPtr prepare(const ops::ScatterElements& op, const KernelRequest& request) {
+[[gnu::cold]] KernelPtr prepare(const ops::ScatterElements& op, const KernelRequest& request) {
   return std::make_unique<RunKernel<ops::ScatterElements>>(op, request);
 }
 
-KernelPtr prepare(const ops::ScatterND& op, const KernelRequest& request) {
+[[gnu::cold]] KernelPtr prepare(const ops::ScatterND& op, const KernelRequest& request) {
   return std::make_unique<RunKernel<ops::ScatterND>>(op, request);
 }
 

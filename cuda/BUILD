@@ -29,14 +29,24 @@ revenant_library(
     ),
     hdrs = glob(
         ["**/*.h"],
-        exclude = ["cuda.h"],
+        exclude = [
+            "counters.h",
+            "cuda.h",
+        ],
     ),
     linkopts = ["-ldl"],
     target_compatible_with = NEEDS_CUDA,
     deps = [
+        ":counters",
         "//cuda/kernels",
         "//cuda/kernels:image",
         "//tensor",
         "@revenant_cuda//:headers",
     ],
+)
+
+revenant_library(
+    name = "counters",
+    hdrs = ["counters.h"],
+    visibility = ["//:users"],
 )

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "revenant/base/text.h"
 #include "revenant/cuda/ops.h"
@@ -15,35 +16,24 @@ using KernelPtr = std::unique_ptr<Kernel>;
 constexpr std::array kComputedDTypes{kFloat32, kFloat64, kInt64, kInt32, kUInt8, kBool};
 
 template <typename Struct>
-class QueuedKernel final : public Kernel {
+class OpKernel final : public QueuedKernel {
  public:
-  QueuedKernel(Struct op, const KernelRequest& request)
-      : op_(std::move(op)), device_(request.device), is_eager_(request.pack_cache == nullptr) {}
-
-  void run(const KernelCall& call) const override {
-    const DeviceScope scope(device_);
-    cuda::run(op_, {scope.context(), call.operands, call.results, tf32_});
-    // A plan checks for faults once, at its end. An eager call must check now, because its result
-    // could reach another thread before this one next waits for the device.
-    if (is_eager_) scope.context().check_faults();
+  OpKernel(Struct op, const KernelRequest& request) : QueuedKernel(request), op_(std::move(op)) {
+    if constexpr (requires { scratch_for(op_, request); }) reserve(scratch_for(op_, request));
   }
 
  private:
+  void queue(const Call& call) const override { cuda::run(op_, call); }
+
   Struct op_;
-  Device device_;
-  bool is_eager_;
-  bool tf32_ = tf32_is_allowed;
 };
 
 template <typename Struct>
 KernelPtr make_kernel(const Struct& op, const KernelRequest& request) {
-  return std::make_unique<QueuedKernel<Struct>>(op, request);
+  return std::make_unique<OpKernel<Struct>>(op, request);
 }
 KernelPtr make_kernel(const ops::Recurrent& op, const KernelRequest& request) {
   return prepare_recurrent(op, request);
-}
-KernelPtr make_kernel(const ops::Fused& /*op*/, const KernelRequest& /*request*/) {
-  return nullptr;
 }
 
 template <typename... Structs>
@@ -73,7 +63,7 @@ class CudaKernels final : public KernelSet {
   }
 
   StrideSupport stride_support(const Op& op) const override {
-    if (is_one_of<ops::Cast, ops::Unary, ops::Binary, ops::Where>(op)) {
+    if (is_one_of<ops::Cast, ops::Unary, ops::Binary, ops::Where, ops::Fused>(op)) {
       return {StrideSupport::kAll, StrideSupport::kAll};
     }
     if (is_one_of<ops::MatMul>(op)) return {.operands = 0b11};
@@ -82,6 +72,15 @@ class CudaKernels final : public KernelSet {
 
   bool computes_on(DType dtype) const override {
     return std::ranges::find(kComputedDTypes, dtype) != kComputedDTypes.end();
+  }
+
+  Abilities abilities(const CudaOptions& options) const override {
+    return {.fuses_elementwise = options.fusion,
+            .fuses_epilogues = options.fusion,
+            .runs_control = options.control_flow,
+            .captures = options.graphs,
+            .stages_buffers = options.graphs || options.pools,
+            .serves_pools = options.pools};
   }
 
   FlatLayout flat_layout(const ops::Recurrent& op, std::span<const TensorMeta> parameters,
@@ -102,13 +101,20 @@ class CudaBackend final : public ComputingBackend {
 
   bool is_host_addressable() const override { return false; }
   void upload(void* data, const void* host, size_t nbytes, Device device) override {
-    DeviceScope(device).context().upload(data, host, nbytes);
+    if (nbytes > 0) DeviceScope(device).context().upload(data, host, nbytes);
   }
   void download(void* host, const void* data, size_t nbytes, Device device) override {
-    DeviceScope(device).context().download(host, data, nbytes);
+    if (nbytes > 0) DeviceScope(device).context().download(host, data, nbytes);
   }
 
   const KernelSet& kernels() const override { return kernels_; }
+  std::unique_ptr<Queue> make_queue(Device device) override {
+    return std::make_unique<CudaQueue>(device);
+  }
+  Queue* thread_queue(Device device) override {
+    thread_local std::map<Device, CudaQueue> queues;
+    return &queues.try_emplace(device, device).first->second;
+  }
 
  private:
   CudaKernels kernels_;

@@ -2,24 +2,15 @@
 
 #include <map>
 
-#include "revenant/base/text.h"
 #include "revenant/cuda/devices.h"
 
 namespace revenant::cuda {
 namespace {
 
-using kernels::Fault;
-
 Context& context_of(Device device) {
   thread_local std::map<Device, Context> contexts;
   if (!contexts.contains(device)) check_usable(device);
   return contexts.try_emplace(device, device).first->second;
-}
-
-[[noreturn]] void throw_fault(const Fault& fault) {
-  if (fault.kind == Fault::kZeroDivisor) refuse("integer division by zero");
-  refuse("index ", fault.index, " is out of range for axis ", fault.axis, " of size ", fault.size,
-         fault.size == 0 ? "" : text(" (expected ", fault.lowest, " to ", fault.size - 1, ")"));
 }
 
 }  // namespace
@@ -34,14 +25,34 @@ void Context::set_stream(cudaStream_t next) {
   const RuntimeApi& api = runtime_api();
   cudaEvent_t event = nullptr;
   api.cudaEventCreateWithFlags(&event, cudaEventDisableTiming);
-  const std::unique_ptr<CUevent_st, cudaError_t (*)(cudaEvent_t)> owner(
-      event, api.cudaEventDestroy.unchecked);
+  const Owned<cudaEvent_t> owner(event, api.cudaEventDestroy.unchecked);
   api.cudaEventRecord(event, stream());
   api.cudaStreamWaitEvent(next, event, 0);
-  // The handles move now, since the caller may destroy the old stream.
+  move_to(next);
+}
+
+// The handles move now, since the caller may destroy the old stream.
+void Context::move_to(cudaStream_t next) {
   if (blas_ != nullptr) blas_api().cublasSetStream_v2(blas_, next);
   if (dnn_ != nullptr) dnn_api().cudnnSetStream(dnn_, next);
   thread_stream(device_) = next;
+}
+
+Context::Detour::Detour(Context& context, cudaStream_t stream)
+    : context_(context), usual_(context.stream()) {
+  try {
+    context.move_to(stream);
+  } catch (const Error&) {
+    go_back();
+    throw;
+  }
+}
+
+// Setting its stream also gives cuBLAS its own workspace back.
+void Context::Detour::go_back() noexcept {
+  if (context_.blas_ != nullptr) blas_api().cublasSetStream_v2.unchecked(context_.blas_, usual_);
+  if (context_.dnn_ != nullptr) dnn_api().cudnnSetStream.unchecked(context_.dnn_, usual_);
+  thread_stream(context_.device_) = usual_;
 }
 
 cublasHandle_t Context::blas() {
@@ -73,29 +84,13 @@ Buffer Context::buffer(size_t nbytes) const {
   return {static_cast<std::byte*>(allocate(nbytes, device_)), Releaser{device_}};
 }
 
-void* Context::workspace(size_t nbytes) {
-  if (nbytes > workspace_bytes_) {
-    workspace_.reset();
-    workspace_bytes_ = 0;
-    workspace_ = buffer(nbytes);
-    workspace_bytes_ = nbytes;
-  }
-  return workspace_.get();
-}
-
 void Context::upload(void* data, const void* host, size_t nbytes) const {
-  if (nbytes == 0) return;
-  const RuntimeApi& api = runtime_api();
-  cudaPointerAttributes source{};
-  api.cudaPointerGetAttributes(&source, host);
-  api.cudaMemcpyAsync(data, host, nbytes, cudaMemcpyHostToDevice, stream());
-  // Pageable memory has been read by now. Pinned memory is read when the stream gets there.
-  if (source.type != cudaMemoryTypeUnregistered) api.cudaStreamSynchronize(stream());
+  runtime_api().cudaMemcpyAsync(data, host, nbytes, cudaMemcpyHostToDevice, stream());
+  synchronize();
 }
 
-void Context::download(void* host, const void* data, size_t nbytes) {
-  if (nbytes > 0)
-    runtime_api().cudaMemcpyAsync(host, data, nbytes, cudaMemcpyDeviceToHost, stream());
+void Context::download(void* host, const void* data, size_t nbytes) const {
+  runtime_api().cudaMemcpyAsync(host, data, nbytes, cudaMemcpyDeviceToHost, stream());
   synchronize();
 }
 
@@ -108,32 +103,7 @@ void Context::zero(void* data, size_t nbytes) const {
   if (nbytes > 0) runtime_api().cudaMemsetAsync(data, 0, nbytes, stream());
 }
 
-Fault* Context::watch_for_fault() {
-  if (!fault_) {
-    Buffer fault = buffer(sizeof(Fault));
-    zero(fault.get(), sizeof(Fault));
-    fault_ = std::move(fault);
-  }
-  may_have_fault_ = true;
-  return reinterpret_cast<Fault*>(fault_.get());
-}
-
-void Context::check_faults() {
-  if (may_have_fault_) synchronize();
-}
-
-void Context::synchronize() {
-  Fault fault{};
-  if (may_have_fault_) {
-    runtime_api().cudaMemcpyAsync(&fault, fault_.get(), sizeof(Fault), cudaMemcpyDeviceToHost,
-                                  stream());
-  }
-  runtime_api().cudaStreamSynchronize(stream());
-  may_have_fault_ = false;
-  if (fault.kind == Fault::kNone) return;
-  fault_.reset();
-  throw_fault(fault);
-}
+void Context::synchronize() const { runtime_api().cudaStreamSynchronize(stream()); }
 
 DeviceScope::DeviceScope(Device device) : context_(context_of(device)) {
   runtime_api().cudaGetDevice(&previous_);

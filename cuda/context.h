@@ -3,7 +3,6 @@
 #include <atomic>
 #include <cstddef>
 
-#include "revenant/cuda/kernels/arguments.h"
 #include "revenant/cuda/memory.h"
 
 namespace revenant::cuda {
@@ -14,6 +13,21 @@ inline std::atomic<bool> approximate_gates_are_allowed{false};
 // What one thread keeps for one device. All its work is queued on its stream.
 class Context {
  public:
+  // Sends the work to another stream while it lives, without ordering the two.
+  class Detour {
+   public:
+    Detour(Context& context, cudaStream_t stream);
+    ~Detour() { go_back(); }
+    Detour(const Detour&) = delete;
+    Detour& operator=(const Detour&) = delete;
+
+   private:
+    void go_back() noexcept;
+
+    Context& context_;
+    cudaStream_t usual_;
+  };
+
   explicit Context(Device device) : device_(device) {}
   ~Context();
   Context(const Context&) = delete;
@@ -25,32 +39,22 @@ class Context {
   // Handles, made on first use, that queue their work on the stream.
   cublasHandle_t blas();
   cudnnHandle_t dnn();
+  bool has_blas() const { return blas_ != nullptr; }
 
   Buffer buffer(size_t nbytes) const;
-  // Memory for one library call. It is kept, and valid until the next is asked for.
-  void* workspace(size_t nbytes);
-
-  // `host` may be reused on return.
+  // These two wait for the copy. CUDA may read even pageable memory after a call has returned.
   void upload(void* data, const void* host, size_t nbytes) const;
-  // Waits for the copy.
-  void download(void* host, const void* data, size_t nbytes);
+  void download(void* host, const void* data, size_t nbytes) const;
   void copy(void* out, const void* data, size_t nbytes) const;
   void zero(void* data, size_t nbytes) const;
-
-  // Where the next kernel reports a bad value, which the next wait throws as an Error.
-  kernels::Fault* watch_for_fault();
-  // Waits, and throws for a bad value, if a kernel may have met one.
-  void check_faults();
-  void synchronize();
+  void synchronize() const;
 
  private:
+  void move_to(cudaStream_t next);
+
   Device device_;
   cublasHandle_t blas_ = nullptr;
   cudnnHandle_t dnn_ = nullptr;
-  Buffer workspace_;
-  size_t workspace_bytes_ = 0;
-  Buffer fault_;
-  bool may_have_fault_ = false;
 };
 
 // Makes a device current while it lives. Throws if the device cannot be used.

@@ -1,5 +1,6 @@
 #include "revenant/cuda/cuda.h"
 
+#include "revenant/cpu/linking.h"
 #include "revenant/cuda/backend.h"
 #include "revenant/cuda/context.h"
 #include "revenant/cuda/devices.h"
@@ -8,6 +9,8 @@ namespace revenant::cuda {
 
 void enable(Device device) {
   check_usable(device);
+  // Ops that a GPU runs as their parts work out their sizes on the CPU.
+  cpu::link_all_kernels();
   register_backend(DeviceType::kCuda, backend());
 }
 

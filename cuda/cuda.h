@@ -31,7 +31,8 @@ void set_stream(Stream stream, Device device = kCuda);
 // Waits for this thread's stream.
 void synchronize(Device device = kCuda);
 
-// Lets later eager calls and new plans round float32 products to TF32, on all threads.
+// Lets later eager calls and new plans round float32 products to TF32, on all threads. A model's
+// own CudaOptions come first.
 void allow_tf32(bool allowed);
 // Likewise lets small recurrent layers use cuDNN's persistent algorithm. It is faster on long
 // sequences, but its tanh and sigmoid are less exact.

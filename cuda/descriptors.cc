@@ -4,7 +4,6 @@
 #include <climits>
 
 #include "revenant/base/text.h"
-#include "revenant/cuda/launch.h"
 
 namespace revenant::cuda {
 namespace {
@@ -23,8 +22,8 @@ int narrow(int64_t size) {
   return static_cast<int>(size);
 }
 
-std::vector<int> narrow_all(const Ints& sizes) {
-  std::vector<int> narrowed(sizes.size());
+std::array<int, kernels::kMaxAxes> narrow_all(std::span<const int64_t> sizes) {
+  std::array<int, kernels::kMaxAxes> narrowed{};
   std::ranges::transform(sizes, narrowed.begin(), narrow);
   return narrowed;
 }
@@ -44,32 +43,38 @@ Descriptor<cudnnTensorDescriptor_t> blank_tensor_descriptor() {
   return create(dnn_api().cudnnCreateTensorDescriptor, dnn_api().cudnnDestroyTensorDescriptor);
 }
 
-Descriptor<cudnnTensorDescriptor_t> describe_tensor(DType dtype, const Ints& sizes) {
-  auto tensor = blank_tensor_descriptor();
-  dnn_api().cudnnSetTensorNdDescriptor(tensor.get(), data_type(dtype), narrow(std::ssize(sizes)),
+Descriptor<cudnnFilterDescriptor_t> blank_filter_descriptor() {
+  return create(dnn_api().cudnnCreateFilterDescriptor, dnn_api().cudnnDestroyFilterDescriptor);
+}
+
+Descriptor<cudnnConvolutionDescriptor_t> blank_convolution_descriptor() {
+  return create(dnn_api().cudnnCreateConvolutionDescriptor,
+                dnn_api().cudnnDestroyConvolutionDescriptor);
+}
+
+Descriptor<cudnnRNNDataDescriptor_t> blank_sequence_descriptor() {
+  return create(dnn_api().cudnnCreateRNNDataDescriptor, dnn_api().cudnnDestroyRNNDataDescriptor);
+}
+
+void describe_tensor(cudnnTensorDescriptor_t tensor, DType dtype, std::span<const int64_t> sizes) {
+  dnn_api().cudnnSetTensorNdDescriptor(tensor, data_type(dtype), narrow(std::ssize(sizes)),
                                        narrow_all(sizes).data(),
                                        narrow_all(dense_strides(sizes)).data());
-  return tensor;
 }
 
-Descriptor<cudnnFilterDescriptor_t> describe_filter(DType dtype, const Ints& sizes) {
-  const DnnApi& api = dnn_api();
-  auto filter = create(api.cudnnCreateFilterDescriptor, api.cudnnDestroyFilterDescriptor);
-  api.cudnnSetFilterNdDescriptor(filter.get(), data_type(dtype), CUDNN_TENSOR_NCHW,
-                                 narrow(std::ssize(sizes)), narrow_all(sizes).data());
-  return filter;
+void describe_filter(cudnnFilterDescriptor_t filter, DType dtype, std::span<const int64_t> sizes) {
+  dnn_api().cudnnSetFilterNdDescriptor(filter, data_type(dtype), CUDNN_TENSOR_NCHW,
+                                       narrow(std::ssize(sizes)), narrow_all(sizes).data());
 }
 
-Descriptor<cudnnConvolutionDescriptor_t> describe_convolution(const ConvConfig& config) {
+void describe_convolution(cudnnConvolutionDescriptor_t conv, const ConvConfig& config) {
   const DnnApi& api = dnn_api();
-  auto conv = create(api.cudnnCreateConvolutionDescriptor, api.cudnnDestroyConvolutionDescriptor);
   api.cudnnSetConvolutionNdDescriptor(
-      conv.get(), narrow(std::ssize(config.pads)), narrow_all(config.pads).data(),
+      conv, narrow(std::ssize(config.pads)), narrow_all(config.pads).data(),
       narrow_all(config.strides).data(), narrow_all(config.dilations).data(),
       CUDNN_CROSS_CORRELATION, data_type(config.dtype));
-  api.cudnnSetConvolutionGroupCount(conv.get(), narrow(config.groups));
-  api.cudnnSetConvolutionMathType(conv.get(), math_type(config.dtype, config.tf32));
-  return conv;
+  api.cudnnSetConvolutionGroupCount(conv, narrow(config.groups));
+  api.cudnnSetConvolutionMathType(conv, math_type(config.dtype, config.tf32));
 }
 
 Descriptor<cudnnRNNDescriptor_t> describe_rnn(const RnnConfig& config, cudnnRNNAlgo_t algorithm) {
@@ -86,18 +91,14 @@ Descriptor<cudnnRNNDescriptor_t> describe_rnn(const RnnConfig& config, cudnnRNNA
   return rnn;
 }
 
-Descriptor<cudnnRNNDataDescriptor_t> describe_sequences(DType dtype, bool batch_first,
-                                                        int64_t steps, const Ints& lengths,
-                                                        int64_t features) {
+void describe_sequences(cudnnRNNDataDescriptor_t data, DType dtype, bool batch_first, int64_t steps,
+                        std::span<const int> lengths, int64_t features) {
   static double padding = 0;  // Its bytes are a float's zero too.
-  const DnnApi& api = dnn_api();
-  auto data = create(api.cudnnCreateRNNDataDescriptor, api.cudnnDestroyRNNDataDescriptor);
-  api.cudnnSetRNNDataDescriptor(data.get(), data_type(dtype),
-                                batch_first ? CUDNN_RNN_DATA_LAYOUT_BATCH_MAJOR_UNPACKED
-                                            : CUDNN_RNN_DATA_LAYOUT_SEQ_MAJOR_UNPACKED,
-                                narrow(steps), narrow(std::ssize(lengths)), narrow(features),
-                                narrow_all(lengths).data(), &padding);
-  return data;
+  dnn_api().cudnnSetRNNDataDescriptor(data, data_type(dtype),
+                                      batch_first ? CUDNN_RNN_DATA_LAYOUT_BATCH_MAJOR_UNPACKED
+                                                  : CUDNN_RNN_DATA_LAYOUT_SEQ_MAJOR_UNPACKED,
+                                      narrow(steps), narrow(std::ssize(lengths)), narrow(features),
+                                      lengths.data(), &padding);
 }
 
 }  // namespace revenant::cuda

@@ -6,8 +6,7 @@
 #include <memory>
 #include <span>
 
-#include "revenant/cuda/nvidia.h"
-#include "revenant/tensor/meta.h"
+#include "revenant/cuda/launch.h"
 
 namespace revenant::cuda {
 
@@ -37,33 +36,35 @@ struct RnnConfig {
 // A convolution over two or three spatial axes, padded alike at both ends, from x to y.
 struct ConvConfig {
   DType dtype = kFloat32;
-  Ints x, weight, y;
-  Ints pads, strides, dilations;
+  Axes x, weight, y;
+  Axes pads, strides, dilations;
   int64_t groups = 1;
   bool tf32 = false;
-
-  auto operator<=>(const ConvConfig&) const = default;
 };
 
-// With no sizes, for cuDNN to fill in.
+// With no sizes yet. Setting one again takes no memory of ours.
 Descriptor<cudnnTensorDescriptor_t> blank_tensor_descriptor();
-// A contiguous tensor.
-Descriptor<cudnnTensorDescriptor_t> describe_tensor(DType dtype, const Ints& sizes);
-Descriptor<cudnnFilterDescriptor_t> describe_filter(DType dtype, const Ints& sizes);
-Descriptor<cudnnConvolutionDescriptor_t> describe_convolution(const ConvConfig& config);
-Descriptor<cudnnRNNDescriptor_t> describe_rnn(const RnnConfig& config, cudnnRNNAlgo_t algorithm);
-// Padded sequences, with zeros past each one's length.
-Descriptor<cudnnRNNDataDescriptor_t> describe_sequences(DType dtype, bool batch_first,
-                                                        int64_t steps, const Ints& lengths,
-                                                        int64_t features);
+Descriptor<cudnnFilterDescriptor_t> blank_filter_descriptor();
+Descriptor<cudnnConvolutionDescriptor_t> blank_convolution_descriptor();
+Descriptor<cudnnRNNDataDescriptor_t> blank_sequence_descriptor();
 
-// This thread's Value(key, arguments...), made on first use. Valid until the next is asked for.
-template <typename Value, typename Key, typename... Arguments>
-Value& cached(const Key& key, Arguments&... arguments) {
+// A contiguous tensor.
+void describe_tensor(cudnnTensorDescriptor_t tensor, DType dtype, std::span<const int64_t> sizes);
+void describe_filter(cudnnFilterDescriptor_t filter, DType dtype, std::span<const int64_t> sizes);
+void describe_convolution(cudnnConvolutionDescriptor_t conv, const ConvConfig& config);
+// Padded sequences, with zeros past each one's length.
+void describe_sequences(cudnnRNNDataDescriptor_t data, DType dtype, bool batch_first, int64_t steps,
+                        std::span<const int> lengths, int64_t features);
+Descriptor<cudnnRNNDescriptor_t> describe_rnn(const RnnConfig& config, cudnnRNNAlgo_t algorithm);
+
+// What make() gave this thread for the key, or what it gives now. Valid until the next call.
+template <typename Key, typename Make>
+auto& cached(const Key& key, const Make& make) {
   constexpr size_t kMostEntries = 256;
-  thread_local std::map<Key, Value> entries;
-  if (entries.size() == kMostEntries && !entries.contains(key)) entries.clear();
-  return entries.try_emplace(key, key, arguments...).first->second;
+  thread_local std::map<Key, decltype(make())> entries;
+  if (const auto found = entries.find(key); found != entries.end()) return found->second;
+  if (entries.size() == kMostEntries) entries.clear();
+  return entries.emplace(key, make()).first->second;
 }
 
 }  // namespace revenant::cuda

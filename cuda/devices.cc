@@ -62,4 +62,15 @@ void check_usable(Device device) {
   }
 }
 
+DeviceLimits limits_of(Device device) {
+  const int multiprocessors = attribute(cudaDevAttrMultiProcessorCount, device);
+  return {multiprocessors,
+          static_cast<size_t>(attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, device)),
+          attribute(cudaDevAttrCooperativeLaunch, device) != 0 ? multiprocessors : 0};
+}
+
+bool has_memory_pools(Device device) {
+  return attribute(cudaDevAttrMemoryPoolsSupported, device) != 0;
+}
+
 }  // namespace revenant::cuda

@@ -15,23 +15,20 @@ void run(const ops::BitCast& op, const Call& call) {
 void run(const ops::Unary& op, const Call& call) {
   const View& out = call.results[0];
   const View& x = call.operands[0];
-  launch(call.context, out.numel(),
-         kernels::Unary{walk_over(out.sizes, out, x), array_of(out), array_of(x), op.kind, op.alpha,
-                        op.beta});
+  launch(
+      call.context, out.numel(),
+      kernels::Unary{
+          walk_over(out.sizes, out, x), array_of(out), array_of(x), {op.kind, op.alpha, op.beta}});
 }
 
 void run(const ops::Binary& op, const Call& call) {
-  using Kind = ops::Binary::Kind;
   const View& out = call.results[0];
   const View& a = call.operands[0];
   const View& b = call.operands[1];
-  const bool divides = op.kind == Kind::kDiv || op.kind == Kind::kRemainder ||
-                       op.kind == Kind::kFmod || op.kind == Kind::kPow;
   launch(call.context, out.numel(),
-         kernels::Binary{
-             walk_over(out.sizes, out, a, b), array_of(out), array_of(a), array_of(b), op.kind,
-             op.is_comparison(),
-             divides && !is_floating_point(a.dtype) ? call.context.watch_for_fault() : nullptr});
+         kernels::Binary{walk_over(out.sizes, out, a, b), array_of(out), array_of(a), array_of(b),
+                         op.kind, op.is_comparison(),
+                         op.may_divide_by_zero(a.dtype) ? call.queue.watch_for_fault() : nullptr});
 }
 
 void run(const ops::Where& /*op*/, const Call& call) {
@@ -45,8 +42,8 @@ void run(const ops::Where& /*op*/, const Call& call) {
 void run(const ops::Arange& /*op*/, const Call& call) {
   const View& out = call.results[0];
   launch(call.context, out.numel(),
-         kernels::Arange{array_of(out), host_integers(call.operands[0])[0],
-                         host_integers(call.operands[2])[0]});
+         kernels::Arange{array_of(out), host_integer(call.operands[0], 0),
+                         host_integer(call.operands[2], 0)});
 }
 
 void run(const ops::BatchNorm& op, const Call& call) {
@@ -55,15 +52,6 @@ void run(const ops::BatchNorm& op, const Call& call) {
          kernels::BatchNorm{lines_of(in[0], 1), array_of(call.results[0]), array_of(in[0]),
                             array_of(in[1]), array_of(in[2]), array_of(in[3]), array_of(in[4]),
                             op.eps});
-}
-
-void add_bias(const Call& call, size_t from_end) {
-  const View& bias = call.operands[2];
-  const View& out = call.results[0];
-  if (!bias.present) return;
-  const kernels::Lines channels = lines_of(out, -1 - static_cast<int64_t>(from_end));
-  launch(call.context, out.numel(),
-         kernels::BatchNorm{channels, array_of(out), array_of(out), {}, array_of(bias), {}, {}, 0});
 }
 
 }  // namespace revenant::cuda

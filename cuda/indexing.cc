@@ -9,7 +9,7 @@ kernels::Lookup lookup_of(const Call& call, size_t first_axis, size_t depth) {
   kernels::Lookup lookup{.indices = array_of(call.operands[1]),
                          .first_axis = static_cast<int>(first_axis),
                          .depth = static_cast<int>(depth),
-                         .fault = call.context.watch_for_fault()};
+                         .fault = call.queue.watch_for_fault()};
   std::ranges::copy(x.sizes.subspan(first_axis, depth), lookup.sizes);
   std::ranges::copy(x.strides.subspan(first_axis, depth), lookup.strides);
   return lookup;

@@ -5,15 +5,35 @@
 #include <array>
 #include <span>
 
+#include "absl/container/inlined_vector.h"
 #include "revenant/cuda/context.h"
+#include "revenant/cuda/kernels/arguments.h"
 #include "revenant/tensor/kernel.h"
 
 namespace revenant::cuda {
 
+// The sizes or strides of a tensor, without allocating.
+using Axes = absl::InlinedVector<int64_t, kernels::kMaxAxes>;
+
+struct LaunchShape {
+  int64_t blocks;
+  int threads;
+  size_t shared_bytes = 0;
+  bool is_cooperative = false;  // The blocks may wait for each other.
+};
+
 // Queues a kernel for `items` items, unless there are none.
-#define REVENANT_DECLARE_LAUNCH(Name, kThreadsPerItem) \
-  void launch(Context& context, int64_t items, kernels::Name arguments);
-REVENANT_CUDA_KERNELS(REVENANT_DECLARE_LAUNCH)
+#define REVENANT_DECLARE_LAUNCH(Name, kThreadsPerItem)                  \
+  void launch(Context& context, int64_t items, kernels::Name arguments, \
+              size_t shared_bytes_per_thread = 0);
+REVENANT_ITEM_KERNELS(REVENANT_DECLARE_LAUNCH)
+#undef REVENANT_DECLARE_LAUNCH
+
+// For more than 48 KB of shared memory, a kernel must first be allowed it.
+#define REVENANT_DECLARE_LAUNCH(Name)                                               \
+  void launch(Context& context, const LaunchShape& shape, kernels::Name arguments); \
+  void allow_all_shared_memory(const kernels::Name& kernel, Device device);
+REVENANT_BLOCK_KERNELS(REVENANT_DECLARE_LAUNCH)
 #undef REVENANT_DECLARE_LAUNCH
 
 inline kernels::Array array_of(void* data, DType dtype) {
@@ -61,13 +81,15 @@ kernels::Walk<sizeof...(Each)> walk_over(std::span<const int64_t> sizes, const E
 }
 
 int64_t count_of(std::span<const int64_t> sizes);
-Ints dense_strides(std::span<const int64_t> sizes);
+Axes dense_strides(std::span<const int64_t> sizes);
 
 // The lines of a contiguous view along `axis`, which may be negative.
 kernels::Lines lines_of(const View& view, int64_t axis);
 
-// The elements of an operand that is in host memory; none if it is absent.
-Ints host_integers(const View& view);
+// An element of an int64 or int32 operand that is in host memory.
+inline int64_t host_integer(const View& view, int64_t index) {
+  return view.dtype == kInt32 ? view.as<int32_t>()[index] : view.as<int64_t>()[index];
+}
 
 // Copies `x`, broadcast and converted, to `out`.
 void copy_view(Context& context, const View& out, const View& x);

@@ -29,17 +29,17 @@ class Factor {
   int64_t column_stride() const { return strides_.back(); }
 
   // The layout for cuBLAS, after a dense copy if it cannot read the strides.
-  Matrices for_blas(Context& context) {
+  Matrices for_blas(const Call& call) {
     if (const std::optional<Matrices> direct = layout()) return *direct;
-    const Ints dense = dense_strides(sizes_);
-    copy_ = context.buffer(bytes_of(view()));
-    copy_view(context, {copy_.get(), sizes_, dense, dtype_, true}, view());
-    data_ = copy_.get();
+    const Axes dense = dense_strides(sizes_);
+    void* copy = call.scratch.take(bytes_of(view()));
+    copy_view(call.context, {copy, sizes_, dense, dtype_, true}, view());
+    data_ = copy;
     strides_ = dense;
     return {data_, columns()};
   }
 
- private:
+  // Nothing if cuBLAS cannot read the strides.
   std::optional<Matrices> layout() const {
     if (std::ranges::min(strides_) < 0) return std::nullopt;
     const int64_t between_rows = rows() == 1 ? columns() : row_stride();
@@ -51,11 +51,11 @@ class Factor {
     return std::nullopt;
   }
 
+ private:
   void* data_;
   DType dtype_;
-  Ints sizes_;
-  Ints strides_;
-  Buffer copy_;
+  Axes sizes_;
+  Axes strides_;
 };
 
 kernels::Walk<2> batch_walk(const Factor& a, const Factor& b, const View& out) {
@@ -89,14 +89,8 @@ void multiply_batches(Context& context, const kernels::Walk<2>& walk, int axis, 
 
 void multiply_floats(const Call& call, Factor& a, Factor& b) {
   const View& out = call.results[0];
-  Product product{out.dtype,
-                  call.tf32,
-                  a.rows(),
-                  b.columns(),
-                  a.columns(),
-                  a.for_blas(call.context),
-                  b.for_blas(call.context),
-                  out.data};
+  Product product{out.dtype,   call.tf32,        a.rows(),         b.columns(),
+                  a.columns(), a.for_blas(call), b.for_blas(call), out.data};
   const kernels::Walk<2> walk = batch_walk(a, b, out);
   if (walk.rank > 0) {
     const int64_t batch = walk.sizes[walk.rank - 1];
@@ -118,9 +112,25 @@ void run(const ops::MatMul& /*op*/, const Call& call) {
   const View& out = call.results[0];
   Factor a(call.operands[0], true);
   Factor b(call.operands[1], false);
-  if (a.columns() == 0) return call.context.zero(out.data, bytes_of(out));
-  if (!is_floating_point(out.dtype)) return multiply_integers(call, a, b);
-  multiply_floats(call, a, b);
+  if (a.columns() == 0) {
+    call.context.zero(out.data, bytes_of(out));
+  } else if (is_floating_point(out.dtype)) {
+    multiply_floats(call, a, b);
+  } else {
+    multiply_integers(call, a, b);
+  }
+  finish_result(call, 0);
+}
+
+size_t scratch_for(const ops::MatMul& /*op*/, const KernelRequest& request) {
+  size_t bytes = 0;
+  for (const size_t side : {0, 1}) {
+    const View& view = request.operands[side];
+    // Smaller sizes come with other strides, unless the operand is a constant.
+    const bool may_change = request.resizable && view.data == nullptr;
+    if (may_change || !Factor(view, side == 0).layout()) bytes += Scratch::room_for(bytes_of(view));
+  }
+  return bytes;
 }
 
 void run(const ops::Linear& /*op*/, const Call& call) {
@@ -140,7 +150,7 @@ void run(const ops::Linear& /*op*/, const Call& call) {
                             {weight.data, depth, true},
                             out.data});
   }
-  add_bias(call, 0);
+  finish_result(call, 0);
 }
 
 }  // namespace revenant::cuda

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <mutex>
+#include <optional>
 
 #include "revenant/base/text.h"
 #include "revenant/cuda/devices.h"
@@ -9,13 +10,16 @@
 namespace revenant::cuda {
 namespace {
 
-// A pool of our own, so that keeping freed memory changes nothing for the caller's CUDA code.
+// Null if the device has none. It is our own, so that keeping freed memory changes nothing for the
+// caller's CUDA code. Only the first call for a device can throw.
 cudaMemPool_t pool_of(Device device) {
   static std::mutex mutex;
-  static std::array<cudaMemPool_t, kMaxDevices> pools{};
+  static std::array<std::optional<cudaMemPool_t>, kMaxDevices> pools{};
   const std::scoped_lock lock(mutex);
-  cudaMemPool_t& pool = pools[device.index];
-  if (pool == nullptr) {
+  std::optional<cudaMemPool_t>& known = pools[device.index];
+  if (known) return *known;
+  cudaMemPool_t pool = nullptr;
+  if (has_memory_pools(device)) {
     cudaMemPoolProps properties{};
     properties.allocType = cudaMemAllocationTypePinned;
     properties.location.type = cudaMemLocationTypeDevice;
@@ -24,7 +28,22 @@ cudaMemPool_t pool_of(Device device) {
     uint64_t kept_bytes = UINT64_MAX;
     runtime_api().cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept_bytes);
   }
-  return pool;
+  return known.emplace(pool);
+}
+
+void* allocate_from(cudaMemPool_t pool, size_t nbytes, cudaStream_t stream) {
+  const RuntimeApi& api = runtime_api();
+  void* data = nullptr;
+  if (pool == nullptr) {
+    api.cudaMalloc(&data, nbytes);
+  } else if (api.cudaMallocFromPoolAsync.unchecked(&data, nbytes, pool, stream) != cudaSuccess) {
+    // Queued frees, and the pool's spare blocks, may make room.
+    api.cudaGetLastError.unchecked();
+    api.cudaStreamSynchronize(stream);
+    api.cudaMemPoolTrimTo(pool, 0);
+    api.cudaMallocFromPoolAsync(&data, nbytes, pool, stream);
+  }
+  return data;
 }
 
 }  // namespace
@@ -36,22 +55,11 @@ cudaStream_t& thread_stream(Device device) {
 
 void* allocate(size_t nbytes, Device device) {
   if (nbytes == 0) return nullptr;
-  const RuntimeApi& api = runtime_api();
-  cudaMemPool_t pool = pool_of(device);
-  cudaStream_t stream = thread_stream(device);
-  void* data = nullptr;
-  if (api.cudaMallocFromPoolAsync.unchecked(&data, nbytes, pool, stream) == cudaSuccess)
-    return data;
-  // Queued frees, and the pool's spare blocks, may make room.
-  api.cudaGetLastError.unchecked();
-  api.cudaStreamSynchronize(stream);
-  api.cudaMemPoolTrimTo(pool, 0);
   try {
-    api.cudaMallocFromPoolAsync(&data, nbytes, pool, stream);
+    return allocate_from(pool_of(device), nbytes, thread_stream(device));
   } catch (const Error& error) {
     rethrow_in(text("cannot allocate ", nbytes, " bytes on ", device), error);
   }
-  return data;
 }
 
 // A destructor cannot report a failure. One that matters is sticky, and fails the next call.
@@ -61,7 +69,13 @@ void release(void* data, Device device) noexcept {
   int previous = device.index;
   api.cudaGetDevice.unchecked(&previous);
   if (previous != device.index) api.cudaSetDevice.unchecked(device.index);
-  api.cudaFreeAsync.unchecked(data, thread_stream(device));
+  if (pool_of(device) != nullptr) {
+    api.cudaFreeAsync.unchecked(data, thread_stream(device));
+  } else {
+    // Unlike its asynchronous form, cudaFree does not promise to wait for queued work.
+    api.cudaStreamSynchronize.unchecked(thread_stream(device));
+    api.cudaFree.unchecked(data);
+  }
   if (previous != device.index) api.cudaSetDevice.unchecked(previous);
 }
 

@@ -5,6 +5,9 @@
 #include <cuda_runtime_api.h>
 #include <cudnn.h>
 
+#include <memory>
+#include <type_traits>
+
 #include "revenant/cuda/library.h"
 
 namespace revenant::cuda {
@@ -42,15 +45,25 @@ struct RuntimeApi {
   REVENANT_FUNCTION(cudaEventCreateWithFlags);
   REVENANT_FUNCTION(cudaEventDestroy);
   REVENANT_FUNCTION(cudaEventRecord);
+  REVENANT_FUNCTION(cudaFree);
   REVENANT_FUNCTION(cudaFreeAsync);
+  REVENANT_FUNCTION(cudaFreeHost);
   REVENANT_FUNCTION(cudaGetDevice);
   REVENANT_FUNCTION(cudaGetDeviceCount);
   REVENANT_FUNCTION(cudaGetDeviceProperties);
   REVENANT_FUNCTION(cudaGetErrorString);
   REVENANT_FUNCTION(cudaGetLastError);
+  REVENANT_FUNCTION(cudaGraphDestroy);
+  REVENANT_FUNCTION(cudaGraphExecDestroy);
+  REVENANT_FUNCTION(cudaGraphInstantiate);
+  REVENANT_FUNCTION(cudaGraphLaunch);
+  REVENANT_FUNCTION(cudaHostAlloc);
+  REVENANT_FUNCTION(cudaKernelSetAttributeForDevice);
+  REVENANT_FUNCTION(cudaLaunchCooperativeKernel);
   REVENANT_FUNCTION(cudaLaunchKernel);
   REVENANT_FUNCTION(cudaLibraryGetKernel);
   REVENANT_FUNCTION(cudaLibraryLoadData);
+  REVENANT_FUNCTION(cudaMalloc);
   REVENANT_FUNCTION(cudaMallocFromPoolAsync);
   REVENANT_FUNCTION(cudaMemcpyAsync);
   REVENANT_FUNCTION(cudaMemPoolCreate);
@@ -59,6 +72,10 @@ struct RuntimeApi {
   REVENANT_FUNCTION(cudaMemsetAsync);
   REVENANT_FUNCTION(cudaPointerGetAttributes);
   REVENANT_FUNCTION(cudaSetDevice);
+  REVENANT_FUNCTION(cudaStreamBeginCapture);
+  REVENANT_FUNCTION(cudaStreamCreateWithFlags);
+  REVENANT_FUNCTION(cudaStreamDestroy);
+  REVENANT_FUNCTION(cudaStreamEndCapture);
   REVENANT_FUNCTION(cudaStreamSynchronize);
   REVENANT_FUNCTION(cudaStreamWaitEvent);
 };
@@ -70,6 +87,7 @@ struct BlasApi {
   REVENANT_FUNCTION(cublasGemmStridedBatchedEx_64);
   REVENANT_FUNCTION(cublasGetStatusString);
   REVENANT_FUNCTION(cublasSetStream_v2);
+  REVENANT_FUNCTION(cublasSetWorkspace_v2);
 };
 
 // cuDNN 9 marks its direct convolution calls as deprecated, and keeps them.
@@ -111,6 +129,10 @@ struct DnnApi {
 #pragma GCC diagnostic pop
 
 #undef REVENANT_FUNCTION
+
+// Owns an object of the runtime's, of type Handle.
+template <typename Handle>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, cudaError_t (*)(Handle)>;
 
 // Each loads its library on the first call, or throws.
 const RuntimeApi& runtime_api();

@@ -1,24 +1,17 @@
 // How each op that needs a kernel is queued on the device. Sizes are read at every call.
 #pragma once
 
-#include "revenant/cuda/launch.h"
+#include "revenant/cuda/call.h"
 #include "revenant/tensor/ops/list.h"
 
 namespace revenant::cuda {
-
-// One call, with its device current.
-struct Call {
-  Context& context;
-  Views operands;
-  Views results;
-  bool tf32;
-};
 
 // These take any strides.
 void run(const ops::Cast& op, const Call& call);
 void run(const ops::Unary& op, const Call& call);
 void run(const ops::Binary& op, const Call& call);
 void run(const ops::Where& op, const Call& call);
+void run(const ops::Fused& op, const Call& call);
 
 // These take any strides in their operands.
 void run(const ops::Reduce& op, const Call& call);
@@ -43,8 +36,13 @@ void run(const ops::Pool& op, const Call& call);
 void run(const ops::LayerNorm& op, const Call& call);
 void run(const ops::BatchNorm& op, const Call& call);
 
+// The scratch memory that a call of up to the requested sizes takes.
+size_t scratch_for(const ops::MatMul& op, const KernelRequest& request);
+size_t scratch_for(const ops::Conv& op, const KernelRequest& request);
+size_t scratch_for(const ops::ConvTranspose& op, const KernelRequest& request);
+
 // Adds operand 2, if it is present, along the axis of the result that is `from_end` before its
-// last.
-void add_bias(const Call& call, size_t from_end);
+// last. Then applies the call's activation.
+void finish_result(const Call& call, size_t from_end);
 
 }  // namespace revenant::cuda

@@ -11,7 +11,10 @@ int64_t count_lines(const View& x, const kernels::Lines& lines) {
 
 void run(const ops::Reduce& op, const Call& call) {
   const View& x = call.operands[0];
-  const uint32_t axes = op.reduced_axes(host_integers(call.operands[1]), std::ssize(x.sizes));
+  const View& given = call.operands[1];
+  Axes listed(given.present ? given.numel() : 0);
+  for (int64_t i = 0; i < std::ssize(listed); ++i) listed[i] = host_integer(given, i);
+  const uint32_t axes = op.reduced_axes(listed, std::ssize(x.sizes));
   kernels::Reduce reduce{{}, {}, array_of(call.results[0]), array_of(x), op.kind};
   for (size_t axis = 0; axis < x.rank(); ++axis) {
     add_axis((axes >> axis & 1) != 0 ? reduce.reduced : reduce.kept, x.sizes[axis],
@@ -30,7 +33,7 @@ void run(const ops::ArgReduce& op, const Call& call) {
 
 void run(const ops::CumSum& op, const Call& call) {
   const View& x = call.operands[0];
-  const kernels::Lines lines = lines_of(x, host_integers(call.operands[1])[0]);
+  const kernels::Lines lines = lines_of(x, host_integer(call.operands[1], 0));
   launch(call.context, count_lines(x, lines),
          kernels::CumSum{lines, array_of(call.results[0]), array_of(x), op.exclusive, op.reverse});
 }

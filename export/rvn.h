@@ -32,4 +32,10 @@ Program load(const std::filesystem::path& path, const LoadOptions& options = {})
 // The same from memory, which must outlive the program unless a Model has been made from it.
 Program load(std::span<const std::byte> bytes, const LoadOptions& options = {});
 
+namespace internal {
+
+// For revenant_model: load(), with only the parts of the engine that have been linked.
+Program load_linked(std::span<const std::byte> bytes, const LoadOptions& options = {});
+
+}  // namespace internal
 }  // namespace revenant

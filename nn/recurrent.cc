@@ -11,6 +11,7 @@
 #include "revenant/tensor/accessors.h"
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/functions/shaping.h"
+#include "revenant/tensor/linked.h"
 
 namespace revenant::nn {
 namespace {
@@ -82,7 +83,7 @@ struct RecurrentBase::Stack {
     operands.insert(operands.end(), {input, h0, c0, lengths});
     const std::shared_lock lock(mutex);
     for (const Tensor* weight : weights) operands.push_back(weight != nullptr ? *weight : Tensor());
-    return dispatch(op, operands);
+    return dispatch(linked(*op.as<ops::Recurrent>()), operands);
   }
 };
 

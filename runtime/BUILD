@@ -26,12 +26,23 @@ revenant_library(
 )
 
 revenant_library(
+    name = "parts",
+    hdrs = ["parts.h"],
+    implementation_deps = [":implementation"],
+    visibility = [
+        "//:users",
+        "//export:__subpackages__",
+    ],
+    deps = ["//graph"],
+)
+
+revenant_library(
     name = "implementation",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     runs_once = True,
     deps = [
-        "//base:utf8",
+        "//cpu:linking",
         "//graph",
         "//graph/passes",
         "//graph/streaming",

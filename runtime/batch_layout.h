@@ -19,6 +19,8 @@ class BatchLayout {
 
   const TensorMeta& single() const { return single_; }
   size_t elements() const { return elements_; }
+  size_t runs() const { return runs_; }
+  size_t run_bytes() const { return run_bytes_; }
   size_t bytes() const { return runs_ * run_bytes_; }
   // How many parts a batch of `streams` holds.
   size_t parts(size_t streams) const { return is_common_ ? 1 : streams; }

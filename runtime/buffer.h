@@ -13,7 +13,7 @@
 
 namespace revenant {
 
-// Row-major elements in host memory that you own. Converts from a vector, an array or a span.
+// Row-major elements in memory that you own. Converts from a vector, an array or a span.
 template <typename Void>
 struct BasicBuffer {
   BasicBuffer() = default;

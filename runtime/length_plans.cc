@@ -116,8 +116,7 @@ void LengthPlans::cover(const plan::Signature& signature) {
 }
 
 void LengthPlans::refine(const plan::Signature& signature) {
-  // On a device, starting a kernel costs far more than a closer plan would save.
-  if (symbols_.empty() || planner_->graph().device != kCpu) return;
+  if (symbols_.empty() || !planner_->abilities().starts_quickly) return;
   const size_t most = kMostRefinedCalls / (count_calls(*variants_.front().plan->routine) + 1) + 1;
   for (const plan::Ranges& part :
        parts_worth_planning(symbols_, std::min(most, kMostRefinements))) {
@@ -131,7 +130,7 @@ void LengthPlans::refine(const plan::Signature& signature) {
   }
 }
 
-void LengthPlans::allocate() {
+void LengthPlans::allocate(Queue& queue) {
   const graph::Graph& graph = planner_->graph();
   size_t arena_bytes = 0;
   for (const Variant& variant : variants_)
@@ -140,7 +139,7 @@ void LengthPlans::allocate() {
   // Touched now, so that no step meets a page fault.
   if (graph.device == kCpu && arena_bytes > 0) std::memset(data_of(arena), 0, arena_bytes);
   for (Variant& variant : variants_)
-    variant.runner.emplace(*variant.plan->routine, planner_->options(), arena);
+    variant.runner.emplace(*variant.plan->routine, planner_->options(), arena, queue);
   if (symbols_.size() != 1) return;
   const int64_t longest = std::min(symbols_[0].range.max, kMostListedLengths);
   for (int64_t& length = *lengths_[0] = 0; length <= longest; ++length)

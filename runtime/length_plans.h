@@ -36,8 +36,8 @@ class LengthPlans {
   void cover(const plan::Signature& signature);
   // Adds plans that are quicker at the shorter of the lengths that are covered.
   void refine(const plan::Signature& signature);
-  // Gives each plan a runner. No more may be added.
-  void allocate();
+  // Gives each plan a runner. No more may be added. Keeps a reference to the queue.
+  void allocate(Queue& queue);
 
   // The first is the one that was added first.
   std::list<Variant>& variants() { return variants_; }

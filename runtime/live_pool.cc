@@ -5,6 +5,7 @@
 #include "revenant/base/text.h"
 #include "revenant/runtime/model_access.h"
 #include "revenant/runtime/pool_plan.h"
+#include "revenant/tensor/registry.h"
 
 namespace revenant::runtime {
 namespace {
@@ -50,9 +51,10 @@ LivePool::Batch LivePool::read_batch(const StagedModel& model,
 
 LivePool::LivePool(Model model, const std::vector<InputSpec>& inputs)
     : model_(std::move(model)),
+      queue_(make_queue(ModelAccess::planner(model_).graph().device)),
       errors_(ModelAccess::planner(model_).graph()),
       batch_(read_batch(*ModelAccess::staged(model_), inputs)),
-      streamer_(*ModelAccess::staged(model_),
+      streamer_(*ModelAccess::staged(model_), *queue_,
                 BlockSizes::of(*ModelAccess::staged(model_), batch_.single)) {
   const StreamLayout& layout = streamer_.layout();
   const graph::streaming::Pipeline& pipeline = streamer_.model().pipeline;
@@ -120,9 +122,9 @@ Status LivePool::list(std::span<const StreamId> ids) {
     if (found == streams_.end() || std::ranges::count(listed_, &found->second) > 0)
       return refuse_stream(errors_, number, found != streams_.end());
     if (!streamer_.is_on_time(found->second)) {
-      return errors_.fail(
-          Status::kBadStream,
-          {"stream ", number, " has the state of a session that used step(), not process()"});
+      return errors_.fail(Status::kBadStream, {"stream ", number,
+                                               " has the state of a session that stepped or "
+                                               "pushed, where a pool needs that of process"});
     }
     if (!streamer_.has_room(found->second, streamer_.layout().block.longest)) {
       return errors_.fail(Status::kBadSize,
@@ -134,12 +136,12 @@ Status LivePool::list(std::span<const StreamId> ids) {
   return Status::kOk;
 }
 
-void LivePool::take_turn(size_t member, std::span<const InputBuffer> inputs) {
+bool LivePool::take_turn(size_t member, std::span<const InputBuffer> inputs) {
   const int64_t frames = streamer_.layout().block.longest;
   for (size_t i = 0; i < inputs.size(); ++i)
     inputs_[i].gather(parts_[i].data(), inputs[i].data, member, listed_.size());
   streamer_.look(*listed_[member], frames);
-  streamer_.advance(*listed_[member], turn_inputs_, {0, frames, frames}, false);
+  return streamer_.advance(*listed_[member], turn_inputs_, {0, frames, frames}, false);
 }
 
 // Nothing is written until every stream has run: one may still fail, and an output may be the same
@@ -149,10 +151,17 @@ Status LivePool::step(std::span<const StreamId> ids, std::span<const InputBuffer
   Status status = list(ids);
   if (status != Status::kOk || ids.empty()) return status;
   status = check_buffers(errors_, inputs_, outputs_, ids.size(), inputs, outputs);
+  if (status == Status::kOk) status = errors_.check_places(*queue_, inputs, outputs, false);
   if (status != Status::kOk) return status;
   size_t member = 0;
+  const auto give_up = [&](const auto& cause) {
+    while (member > 0) listed_[--member]->undo();
+    return errors_.fail(cause);
+  };
   try {
-    for (; member < listed_.size(); ++member) take_turn(member, inputs);
+    for (; member < listed_.size(); ++member) {
+      if (!take_turn(member, inputs)) return give_up(queue_->fault());
+    }
     for (size_t row = 0; row < listed_.size(); ++row) {
       const int64_t earlier = listed_[row]->frames() - streamer_.layout().block.longest;
       for (size_t i = 0; i < outputs.size(); ++i) {
@@ -163,8 +172,7 @@ Status LivePool::step(std::span<const StreamId> ids, std::span<const InputBuffer
       }
     }
   } catch (const std::exception& error) {
-    while (member > 0) listed_[--member]->undo();
-    return errors_.fail(error);
+    return give_up(error);
   }
   stepped_ = ids.size();
   return Status::kOk;
@@ -179,7 +187,11 @@ Ints LivePool::output_sizes(size_t output) const {
 Status LivePool::reset(StreamId id) noexcept {
   const auto found = streams_.find(id);
   if (found == streams_.end()) return refuse_stream(errors_, static_cast<uint64_t>(id), false);
-  streamer_.reset(found->second);
+  try {
+    streamer_.reset(found->second);
+  } catch (const std::exception& error) {
+    return errors_.fail(error);
+  }
   return Status::kOk;
 }
 

@@ -43,9 +43,10 @@ class LivePool {
   static Batch read_batch(const StagedModel& model, const std::vector<InputSpec>& inputs);
   BatchLayout output_layout(size_t output) const;
   Status list(std::span<const StreamId> ids);
-  void take_turn(size_t member, std::span<const InputBuffer> inputs);
+  bool take_turn(size_t member, std::span<const InputBuffer> inputs);
 
   Model model_;
+  std::unique_ptr<Queue> queue_;
   StepErrors errors_;
   Batch batch_;
   Streamer streamer_;

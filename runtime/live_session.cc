@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <bit>
+#include <optional>
 
 #include "revenant/base/text.h"
+#include "revenant/runtime/streamer.h"
 #include "revenant/tensor/accessors.h"
 #include "revenant/tensor/functions.h"
 
@@ -21,17 +23,76 @@ size_t bytes_of(const StreamLayout::Buffer& buffer, int64_t frames) {
   return buffer.rows * buffer.run_bytes * static_cast<size_t>(frames);
 }
 
-}  // namespace
+class StagedSession final : public LiveSession {
+ public:
+  StagedSession(StagedModel& model, Queue& queue, StepErrors& errors)
+      : model_(model), queue_(queue), errors_(errors) {}
+
+  Tensors run(const Tensors& inputs, bool is_profiling) override;
+  Tensors finish(bool is_profiling) override;
+  void prepare(const std::vector<InputSpec>& inputs) override;
+  bool is_prepared() const override { return prepared_ != nullptr; }
+  int64_t latency() const override { return model_.timetable.lookahead(); }
+  NamedTensors state() const override;
+  void set_state(const NamedTensors& state) override;
+  PlanInfo plan_info() const override;
+
+  Status step(std::span<const InputBuffer> inputs, std::span<const OutputBuffer> outputs,
+              bool is_profiling) noexcept override;
+  Status process(std::span<const InputBuffer> inputs, std::span<const OutputBuffer> outputs,
+                 bool is_profiling) noexcept override;
+  Status finish(std::span<const OutputBuffer> outputs, bool is_profiling) noexcept override;
+  std::span<const int64_t> output_sizes(size_t output) const override {
+    return output_sizes_[output];
+  }
+  void reset() noexcept override;
+  bool is_finite() const override { return !sized_ || sized_->stream.is_finite(); }
+
+  const std::shared_ptr<const void>& layout() const override { return prepared_; }
+  size_t count_size() const override { return sized_->stream.count_size(); }
+  size_t byte_size() const override { return sized_->streamer.layout().bytes; }
+  void save(std::span<std::byte> bytes, std::span<int64_t> counts) const override;
+  void restore(std::span<const std::byte> bytes, std::span<const int64_t> counts) override;
+
+ private:
+  struct Sized {
+    Sized(StagedModel& model, Queue& queue, BlockSizes block)
+        : streamer(model, queue, std::move(block)), stream(streamer.open()) {}
+
+    Streamer streamer;
+    StreamState stream;
+  };
+
+  void resize(BlockSizes block);
+  int64_t size_for(const Tensors& inputs);
+  void check_state_is_known() const;
+  Status read_frames(std::span<const InputBuffer> inputs, int64_t& frames) const;
+  Status check_outputs(std::span<const OutputBuffer> outputs) const;
+  bool can_split(std::span<const InputBuffer> inputs, std::span<const OutputBuffer> outputs) const;
+  void report_sizes();
+  Status give_ready(std::span<const InputBuffer> inputs, std::span<const OutputBuffer> outputs,
+                    std::optional<int64_t> frames, bool is_profiling) noexcept;
+
+  StagedModel& model_;
+  Queue& queue_;
+  StepErrors& errors_;
+  std::unique_ptr<Sized> sized_;
+  std::optional<NamedTensors> pending_;   // A state that was set before the sizes were known.
+  std::shared_ptr<const void> prepared_;  // A new one for each prepare().
+  bool is_broken_ = false;                // The device failed while the state was being replaced.
+  Ints counts_;                           // The frames of each output in this call.
+  std::vector<Ints> output_sizes_;
+};
 
 // The stream goes on where it was.
-void LiveSession::resize(BlockSizes block) {
+void StagedSession::resize(BlockSizes block) {
   const bool has_begun = sized_ && sized_->stream.frames() > model_.pipeline.warm_up;
   if (has_begun && !same_metas(block.inputs, sized_->streamer.layout().block.inputs)) {
     fail(ErrorKind::kGuard, "a stream's frames must keep their sizes, ",
          sized_->streamer.layout().block.inputs, ", but got ", block.inputs,
          ". Call finish() or reset() first.");
   }
-  auto fresh = std::make_unique<Sized>(model_, std::move(block));
+  auto fresh = std::make_unique<Sized>(model_, queue_, std::move(block));
   if (has_begun) fresh->stream.set_named(sized_->stream.named());
   if (pending_) fresh->stream.set_named(*pending_);
   pending_.reset();
@@ -42,7 +103,7 @@ void LiveSession::resize(BlockSizes block) {
   for (Ints& sizes : output_sizes_) sizes.reserve(kMaxRank);
 }
 
-void LiveSession::prepare(const std::vector<InputSpec>& inputs) {
+void StagedSession::prepare(const std::vector<InputSpec>& inputs) {
   resize(BlockSizes::of(model_, inputs));
   prepared_ = std::make_shared<char>();
   for (size_t i = 0; i < counts_.size(); ++i)
@@ -52,7 +113,7 @@ void LiveSession::prepare(const std::vector<InputSpec>& inputs) {
 }
 
 // Gives the frames that the inputs have.
-int64_t LiveSession::size_for(const Tensors& inputs) {
+int64_t StagedSession::size_for(const Tensors& inputs) {
   // Longer blocks are split, which costs little and bounds the memory.
   const int64_t most = std::max<int64_t>(1024, 16 * model_.pipeline.hop);
   std::optional<int64_t> frames;
@@ -82,11 +143,11 @@ int64_t LiveSession::size_for(const Tensors& inputs) {
   return frames.value();
 }
 
-void LiveSession::check_state_is_known() const {
+void StagedSession::check_state_is_known() const {
   if (is_broken_) fail(ErrorKind::kDevice, kStateUnknown);
 }
 
-Tensors LiveSession::run(const Tensors& inputs, bool is_profiling) {
+Tensors StagedSession::run(const Tensors& inputs, bool is_profiling) {
   check_state_is_known();
   const int64_t frames = size_for(inputs);
   auto& [streamer, stream] = *sized_;
@@ -112,7 +173,8 @@ Tensors LiveSession::run(const Tensors& inputs, bool is_profiling) {
     for (int64_t first = 0; first < std::max<int64_t>(frames, 1); first += longest) {
       const int64_t count = std::min(longest, frames - first);
       streamer.look(stream, count);
-      streamer.advance(stream, given, {first, count, frames}, is_profiling);
+      if (!streamer.advance(stream, given, {first, count, frames}, is_profiling))
+        queue_.fault().raise();
       for (size_t i = 0; i < results.size(); ++i) {
         const int64_t ready = streamer.ready(stream, i);
         streamer.deliver(stream, i, data_of(results[i]), {written[i], ready, counts_[i]});
@@ -127,7 +189,7 @@ Tensors LiveSession::run(const Tensors& inputs, bool is_profiling) {
   return results;
 }
 
-Tensors LiveSession::finish(bool is_profiling) {
+Tensors StagedSession::finish(bool is_profiling) {
   check_state_is_known();
   if (!sized_) {
     std::vector<InputSpec> specs;
@@ -143,10 +205,12 @@ Tensors LiveSession::finish(bool is_profiling) {
   return sized_->streamer.finish(sized_->stream, is_profiling);
 }
 
-Status LiveSession::read_frames(std::span<const InputBuffer> inputs, int64_t& frames) const {
+Status StagedSession::read_frames(std::span<const InputBuffer> inputs, int64_t& frames) const {
   if (!prepared_) return errors_.fail(Status::kNotPrepared);
   if (is_broken_) return errors_.fail(Status::kFailed, {kStateUnknown});
   if (const Status status = errors_.check_input_number(inputs); status != Status::kOk)
+    return status;
+  if (const Status status = errors_.check_places(queue_, inputs, {}, false); status != Status::kOk)
     return status;
   const std::vector<StreamLayout::Buffer>& wanted = sized_->streamer.layout().inputs;
   std::optional<size_t> found;
@@ -164,7 +228,9 @@ Status LiveSession::read_frames(std::span<const InputBuffer> inputs, int64_t& fr
                                          model_.pipeline.longest, " frames"});
 }
 
-Status LiveSession::check_outputs(std::span<const OutputBuffer> outputs) const {
+Status StagedSession::check_outputs(std::span<const OutputBuffer> outputs) const {
+  if (const Status status = errors_.check_places(queue_, {}, outputs, false); status != Status::kOk)
+    return status;
   const std::vector<StreamLayout::Buffer>& wanted = sized_->streamer.layout().outputs;
   return errors_.check_outputs(outputs, [&](size_t i) {
     return StepErrors::Elements{wanted[i].dtype,
@@ -172,15 +238,15 @@ Status LiveSession::check_outputs(std::span<const OutputBuffer> outputs) const {
   });
 }
 
-void LiveSession::report_sizes() {
+void StagedSession::report_sizes() {
   for (size_t i = 0; i < counts_.size(); ++i)
     sized_->streamer.output_sizes(i, counts_[i], output_sizes_[i]);
 }
 
 // `frames` is the block's length, or nothing at the end.
-Status LiveSession::give_ready(std::span<const InputBuffer> inputs,
-                               std::span<const OutputBuffer> outputs, std::optional<int64_t> frames,
-                               bool is_profiling) noexcept {
+Status StagedSession::give_ready(std::span<const InputBuffer> inputs,
+                                 std::span<const OutputBuffer> outputs,
+                                 std::optional<int64_t> frames, bool is_profiling) noexcept {
   auto& [streamer, stream] = *sized_;
   try {
     const int64_t count = frames.value_or(0);
@@ -191,7 +257,8 @@ Status LiveSession::give_ready(std::span<const InputBuffer> inputs,
     }
     for (size_t i = 0; i < counts_.size(); ++i) counts_[i] = streamer.ready(stream, i);
     if (const Status status = check_outputs(outputs); status != Status::kOk) return status;
-    streamer.advance(stream, inputs, {0, count, count}, is_profiling);
+    if (!streamer.advance(stream, inputs, {0, count, count}, is_profiling))
+      return errors_.fail(queue_.fault());
     for (size_t i = 0; i < outputs.size(); ++i)
       streamer.deliver(stream, i, outputs[i].data, {0, counts_[i], counts_[i]});
     report_sizes();
@@ -202,9 +269,9 @@ Status LiveSession::give_ready(std::span<const InputBuffer> inputs,
 }
 
 // This file is compiled for size, which would leave many small calls in a step.
-[[gnu::flatten]] Status LiveSession::step(std::span<const InputBuffer> inputs,
-                                          std::span<const OutputBuffer> outputs,
-                                          bool is_profiling) noexcept {
+[[gnu::flatten]] Status StagedSession::step(std::span<const InputBuffer> inputs,
+                                            std::span<const OutputBuffer> outputs,
+                                            bool is_profiling) noexcept {
   int64_t frames = 0;
   if (const Status status = read_frames(inputs, frames); status != Status::kOk) return status;
   const BlockSizes& block = sized_->streamer.layout().block;
@@ -215,7 +282,7 @@ Status LiveSession::give_ready(std::span<const InputBuffer> inputs,
   return give_ready(inputs, outputs, frames, is_profiling);
 }
 
-Status LiveSession::finish(std::span<const OutputBuffer> outputs, bool is_profiling) noexcept {
+Status StagedSession::finish(std::span<const OutputBuffer> outputs, bool is_profiling) noexcept {
   if (!prepared_) return errors_.fail(Status::kNotPrepared);
   if (is_broken_) return errors_.fail(Status::kFailed, {kStateUnknown});
   const Status status = give_ready({}, outputs, std::nullopt, is_profiling);
@@ -224,8 +291,8 @@ Status LiveSession::finish(std::span<const OutputBuffer> outputs, bool is_profil
 }
 
 // Each part of an output must land only on frames of the input that have been taken.
-bool LiveSession::can_split(std::span<const InputBuffer> inputs,
-                            std::span<const OutputBuffer> outputs) const {
+bool StagedSession::can_split(std::span<const InputBuffer> inputs,
+                              std::span<const OutputBuffer> outputs) const {
   const StreamLayout& layout = sized_->streamer.layout();
   for (size_t in = 0; in < inputs.size(); ++in) {
     for (size_t out = 0; model_.pipeline.inputs[in].axis && out < outputs.size(); ++out) {
@@ -241,8 +308,8 @@ bool LiveSession::can_split(std::span<const InputBuffer> inputs,
   return true;
 }
 
-Status LiveSession::process(std::span<const InputBuffer> inputs,
-                            std::span<const OutputBuffer> outputs, bool is_profiling) noexcept {
+Status StagedSession::process(std::span<const InputBuffer> inputs,
+                              std::span<const OutputBuffer> outputs, bool is_profiling) noexcept {
   int64_t frames = 0;
   if (const Status status = read_frames(inputs, frames); status != Status::kOk) return status;
   auto& [streamer, stream] = *sized_;
@@ -271,7 +338,8 @@ Status LiveSession::process(std::span<const InputBuffer> inputs,
     for (int64_t first = 0; first < frames; first += longest) {
       const int64_t count = std::min(longest, frames - first);
       streamer.look(stream, count);
-      streamer.advance(stream, inputs, {first, count, frames}, is_profiling);
+      if (!streamer.advance(stream, inputs, {first, count, frames}, is_profiling))
+        return errors_.fail(queue_.fault());
       for (size_t i = 0; i < outputs.size(); ++i) {
         streamer.deliver_due(stream, i, start + first, outputs[i].data,
                              {due(i, first), due(i, first + count) - due(i, first), counts_[i]});
@@ -284,7 +352,7 @@ Status LiveSession::process(std::span<const InputBuffer> inputs,
   }
 }
 
-void LiveSession::reset() noexcept {
+void StagedSession::reset() noexcept {
   // Clearing it may free memory, but a session that has one was never prepared.
   pending_.reset();
   try {
@@ -295,22 +363,22 @@ void LiveSession::reset() noexcept {
   }
 }
 
-void LiveSession::save(std::span<std::byte> bytes, std::span<int64_t> counts) const {
+void StagedSession::save(std::span<std::byte> bytes, std::span<int64_t> counts) const {
   check_state_is_known();
   sized_->stream.save(bytes, counts);
 }
 
-void LiveSession::restore(std::span<const std::byte> bytes, std::span<const int64_t> counts) {
+void StagedSession::restore(std::span<const std::byte> bytes, std::span<const int64_t> counts) {
   is_broken_ = true;
   sized_->stream.restore(bytes, counts);
   is_broken_ = false;
 }
 
-NamedTensors LiveSession::state() const {
+NamedTensors StagedSession::state() const {
   return sized_ ? sized_->stream.named() : pending_.value_or(NamedTensors());
 }
 
-void LiveSession::set_state(const NamedTensors& state) {
+void StagedSession::set_state(const NamedTensors& state) {
   if (state.empty()) return;
   if (sized_) return sized_->stream.set_named(state);
   NamedTensors copies;
@@ -318,9 +386,16 @@ void LiveSession::set_state(const NamedTensors& state) {
   pending_ = std::move(copies);
 }
 
-PlanInfo LiveSession::plan_info() const {
+PlanInfo StagedSession::plan_info() const {
   if (!sized_) refuse("plan_info: call prepare() or run() first");
   return sized_->streamer.plan_info();
+}
+
+}  // namespace
+
+std::unique_ptr<LiveSession> make_live_session(StagedModel& model, Queue& queue,
+                                               StepErrors& errors) {
+  return std::make_unique<StagedSession>(model, queue, errors);
 }
 
 }  // namespace revenant::runtime

@@ -2,70 +2,46 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 
+#include "revenant/runtime/session.h"
+#include "revenant/runtime/staged_model.h"
 #include "revenant/runtime/step_errors.h"
-#include "revenant/runtime/streamer.h"
 
 namespace revenant::runtime {
 
+// An interface, so that a program whose models do not stream can be linked without the code.
 class LiveSession {
  public:
-  // Keeps references to both.
-  LiveSession(StagedModel& model, StepErrors& errors) : model_(model), errors_(errors) {}
+  virtual ~LiveSession() = default;
 
-  Tensors run(const Tensors& inputs, bool is_profiling);
-  Tensors finish(bool is_profiling);
-  void prepare(const std::vector<InputSpec>& inputs);
-  bool is_prepared() const { return prepared_ != nullptr; }
-  int64_t latency() const { return model_.timetable.lookahead(); }
-  NamedTensors state() const;
-  void set_state(const NamedTensors& state);
-  PlanInfo plan_info() const;
+  virtual Tensors run(const Tensors& inputs, bool is_profiling) = 0;
+  virtual Tensors finish(bool is_profiling) = 0;
+  virtual void prepare(const std::vector<InputSpec>& inputs) = 0;
+  virtual bool is_prepared() const = 0;
+  virtual int64_t latency() const = 0;
+  virtual NamedTensors state() const = 0;
+  virtual void set_state(const NamedTensors& state) = 0;
+  virtual PlanInfo plan_info() const = 0;
 
-  Status step(std::span<const InputBuffer> inputs, std::span<const OutputBuffer> outputs,
-              bool is_profiling) noexcept;
-  Status process(std::span<const InputBuffer> inputs, std::span<const OutputBuffer> outputs,
-                 bool is_profiling) noexcept;
-  Status finish(std::span<const OutputBuffer> outputs, bool is_profiling) noexcept;
-  std::span<const int64_t> output_sizes(size_t output) const { return output_sizes_[output]; }
-  void reset() noexcept;
-  bool is_finite() const { return !sized_ || sized_->stream.is_finite(); }
+  virtual Status step(std::span<const InputBuffer> inputs, std::span<const OutputBuffer> outputs,
+                      bool is_profiling) noexcept = 0;
+  virtual Status process(std::span<const InputBuffer> inputs, std::span<const OutputBuffer> outputs,
+                         bool is_profiling) noexcept = 0;
+  virtual Status finish(std::span<const OutputBuffer> outputs, bool is_profiling) noexcept = 0;
+  virtual std::span<const int64_t> output_sizes(size_t output) const = 0;
+  virtual void reset() noexcept = 0;
+  virtual bool is_finite() const = 0;
 
   // For snapshots, after prepare().
-  const std::shared_ptr<const void>& layout() const { return prepared_; }
-  size_t count_size() const { return sized_->stream.count_size(); }
-  size_t byte_size() const { return sized_->streamer.layout().bytes; }
-  void save(std::span<std::byte> bytes, std::span<int64_t> counts) const;
-  void restore(std::span<const std::byte> bytes, std::span<const int64_t> counts);
-
- private:
-  struct Sized {
-    Sized(StagedModel& model, BlockSizes block)
-        : streamer(model, std::move(block)), stream(streamer.open()) {}
-
-    Streamer streamer;
-    StreamState stream;
-  };
-
-  void resize(BlockSizes block);
-  int64_t size_for(const Tensors& inputs);
-  void check_state_is_known() const;
-  Status read_frames(std::span<const InputBuffer> inputs, int64_t& frames) const;
-  Status check_outputs(std::span<const OutputBuffer> outputs) const;
-  bool can_split(std::span<const InputBuffer> inputs, std::span<const OutputBuffer> outputs) const;
-  void report_sizes();
-  Status give_ready(std::span<const InputBuffer> inputs, std::span<const OutputBuffer> outputs,
-                    std::optional<int64_t> frames, bool is_profiling) noexcept;
-
-  StagedModel& model_;
-  StepErrors& errors_;
-  std::unique_ptr<Sized> sized_;
-  std::optional<NamedTensors> pending_;   // A state that was set before the sizes were known.
-  std::shared_ptr<const void> prepared_;  // A new one for each prepare().
-  bool is_broken_ = false;                // The device failed while the state was being replaced.
-  Ints counts_;                           // The frames of each output in this call.
-  std::vector<Ints> output_sizes_;
+  virtual const std::shared_ptr<const void>& layout() const = 0;
+  virtual size_t count_size() const = 0;
+  virtual size_t byte_size() const = 0;
+  virtual void save(std::span<std::byte> bytes, std::span<int64_t> counts) const = 0;
+  virtual void restore(std::span<const std::byte> bytes, std::span<const int64_t> counts) = 0;
 };
+
+// Keeps references to all three. Reach it through if_linked().
+std::unique_ptr<LiveSession> make_live_session(StagedModel& model, Queue& queue,
+                                               StepErrors& errors);
 
 }  // namespace revenant::runtime

@@ -1,5 +1,6 @@
 #include "revenant/runtime/model.h"
 
+#include "revenant/cpu/linking.h"
 #include "revenant/graph/passes/passes.h"
 #include "revenant/graph/program_access.h"
 #include "revenant/runtime/calling.h"
@@ -11,9 +12,12 @@ namespace revenant {
 namespace {
 
 plan::Options plan_options(const ModelOptions& options) {
-  return {options.precision, options.pool, options.max_plans,
+  return {options.precision,
+          options.pool,
+          options.max_plans,
           std::min<int64_t>(options.budget.memory_bytes, PTRDIFF_MAX),
-          options.budget.loop_iterations};
+          options.budget.loop_iterations,
+          options.cuda};
 }
 
 // The inputs and outputs, with nothing between them.
@@ -27,17 +31,25 @@ Model::Body::Body(graph::Graph owned, const plan::Options& options)
     : graph(std::move(owned)),
       optimized(graph.streaming ? interface_of(graph) : graph::optimize(graph)),
       planner(optimized, options) {
-  if (graph.streaming) staged.emplace(graph, planner);
+  if (graph.streaming) staged = if_linked<&runtime::make_staged_model>()(graph, planner);
   for (const graph::Weight& weight : optimized.weights)
     planner.weight_pages()->manage(weight.tensor.storage());
 }
 
-Model::Model(Program program, const ModelOptions& options) {
+std::shared_ptr<Model::Body> Model::Body::of(Program program, const ModelOptions& options) {
   const RealMode real;
   runtime::check_runnable(graph_of(program));
-  body_ = std::make_shared<Body>(
+  return std::make_shared<Body>(
       runtime::with_own_weights(std::move(program), options.budget.memory_bytes),
       plan_options(options));
+}
+
+Model::Model(Program program) : body_(Body::of(std::move(program), {})) {}
+
+// Only a program that gives options can ask for smaller weights, so only it holds their kernels.
+Model::Model(Program program, const ModelOptions& options)
+    : body_(Body::of(std::move(program), options)) {
+  cpu::link_small_weights();
 }
 
 const Program& Model::program() const {

@@ -5,6 +5,7 @@
 
 #include "revenant/graph/program.h"
 #include "revenant/runtime/budget.h"
+#include "revenant/tensor/cuda_options.h"
 #include "revenant/tensor/weight_precision.h"
 
 namespace revenant {
@@ -22,6 +23,7 @@ struct ModelOptions {
   size_t max_plans = 8;
   // What one call may use.
   Budget budget = {};
+  CudaOptions cuda = {};
 };
 
 // A program made ready to run: weights that nothing else can change, and a plan for each signature
@@ -30,7 +32,8 @@ class Model {
  public:
   // Throws if weights are missing, or the program's device is not there or lacks an op. Weights
   // that nothing else holds are taken over, and the rest are copied; so move a large program in.
-  explicit Model(Program program, const ModelOptions& options = {});
+  explicit Model(Program program);
+  explicit Model(Program program, const ModelOptions& options);
 
   // The program as it was given. Each of its weights is a copy, which is made when its values are
   // first read.

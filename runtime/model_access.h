@@ -15,12 +15,13 @@ namespace revenant {
 
 struct Model::Body {
   Body(graph::Graph owned, const plan::Options& options);
+  static std::shared_ptr<Body> of(Program program, const ModelOptions& options);
 
   graph::Graph graph;      // As it was given, on weights that only the model can reach.
   graph::Graph optimized;  // Of a streaming program, only the stages are optimised and planned.
   plan::Planner planner;
   runtime::RunPlans run_plans{planner};
-  std::optional<runtime::StagedModel> staged;  // For a streaming program.
+  std::shared_ptr<runtime::StagedModel> staged;  // For a streaming program.
   std::mutex program_mutex;
   std::optional<Program> program;  // Made when it is first asked for.
 };
@@ -29,10 +30,7 @@ struct ModelAccess {
   static plan::Planner& planner(const Model& model) { return model.body_->planner; }
   static runtime::RunPlans& run_plans(const Model& model) { return model.body_->run_plans; }
   // Null unless the program is a streaming one.
-  static runtime::StagedModel* staged(const Model& model) {
-    std::optional<runtime::StagedModel>& held = model.body_->staged;
-    return held ? &*held : nullptr;
-  }
+  static runtime::StagedModel* staged(const Model& model) { return model.body_->staged.get(); }
 };
 
 struct InputSpecAccess {

@@ -3,6 +3,7 @@
 #include <map>
 #include <mutex>
 
+#include "revenant/base/addressable.h"
 #include "revenant/base/text.h"
 #include "revenant/graph/program_access.h"
 #include "revenant/tensor/eager.h"
@@ -45,7 +46,7 @@ class LazyCopy final : public Pager {
   std::byte* page_in(std::byte* /*data*/, int64_t /*begin*/, int64_t /*end*/) override {
     const std::scoped_lock lock(mutex_);
     if (pages_) {
-      copy_ = Storage::allocate(static_cast<size_t>(weight_.nbytes().value()));
+      copy_ = Storage::allocate(addressable_bytes(weight_.nbytes().value()));
       pages_->copy(weight_, data_of(copy_));
       // The copy may outlive the model.
       weight_ = {};

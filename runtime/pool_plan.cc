@@ -66,13 +66,13 @@ Tensors batched_states(const graph::Graph& graph, const std::optional<Dim>& batc
 }
 
 // Nothing says whether a state's dynamic axis grows with the batch, so the model's rules decide.
-std::unique_ptr<Stepper> stepper_for_batch(plan::Planner& planner,
+std::unique_ptr<Stepper> stepper_for_batch(plan::Planner& planner, Queue& queue,
                                            const std::vector<InputSpec>& inputs) {
   const std::optional<Dim> batch = batch_symbol(planner.graph(), inputs);
   std::optional<Error> first_error;
   for (const bool may_fold : {false, true}) {
     try {
-      return std::make_unique<Stepper>(planner, inputs,
+      return std::make_unique<Stepper>(planner, queue, inputs,
                                        batched_states(planner.graph(), batch, may_fold));
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::kArgument && error.kind() != ErrorKind::kGuard) throw;
@@ -111,7 +111,8 @@ BatchLayout output_layout(const std::string& name, const TensorMeta& batched,
   return {single, place};
 }
 
-std::unique_ptr<Stepper> stepper_for_one(plan::Planner& planner, const Stepper& batched) {
+std::unique_ptr<Stepper> stepper_for_one(plan::Planner& planner, Queue& queue,
+                                         const Stepper& batched) {
   std::vector<InputSpec> inputs;
   for (const TensorMeta& input : batched.inputs()) {
     inputs.push_back(input.values
@@ -121,7 +122,7 @@ std::unique_ptr<Stepper> stepper_for_one(plan::Planner& planner, const Stepper& 
   Tensors states;
   for (const TensorMeta& state : batched.states())
     states.push_back(empty(with_batch(state, 1).sizes, state.dtype, kMeta));
-  return std::make_unique<Stepper>(planner, inputs, states);
+  return std::make_unique<Stepper>(planner, queue, inputs, states);
 }
 
 void lay_end_to_end(PoolPlan& pool, const graph::Graph& graph) {
@@ -135,7 +136,7 @@ void lay_end_to_end(PoolPlan& pool, const graph::Graph& graph) {
 }
 
 // `signature` is that of a whole batch, which the caller's buffers follow.
-void run_in_turn(PoolPlan& pool, plan::Planner& planner, plan::Signature signature,
+void run_in_turn(PoolPlan& pool, plan::Planner& planner, Queue& queue, plan::Signature signature,
                  const graph::BatchProof& proof) {
   const graph::Graph& graph = planner.graph();
   const auto most = static_cast<int64_t>(pool.most_streams);
@@ -143,7 +144,7 @@ void run_in_turn(PoolPlan& pool, plan::Planner& planner, plan::Signature signatu
   for (TensorMeta& meta : signature) meta = with_batch(meta, batch);
   const Metas batched_results = planner.plan(signature)->results;
   try {
-    pool.stepper = stepper_for_one(planner, *pool.stepper);
+    pool.stepper = stepper_for_one(planner, queue, *pool.stepper);
   } catch (const Error& error) {
     rethrow_in(text("StreamPool: the streams must run in turn, because ", proof.reason), error);
   }
@@ -157,14 +158,14 @@ void run_in_turn(PoolPlan& pool, plan::Planner& planner, plan::Signature signatu
 
 }  // namespace
 
-PoolPlan plan_pool(plan::Planner& planner, const std::vector<InputSpec>& inputs) {
+PoolPlan plan_pool(plan::Planner& planner, Queue& queue, const std::vector<InputSpec>& inputs) {
   const graph::Graph& graph = planner.graph();
   for (const graph::State& state : graph.states) {
     if (!state.growth) continue;
     fail(ErrorKind::kUnsupported, "StreamPool: state ", quote(state.name),
          " grows, so its size would differ from stream to stream. Give each stream a Session.");
   }
-  PoolPlan pool{stepper_for_batch(planner, inputs), {}};
+  PoolPlan pool{stepper_for_batch(planner, queue, inputs), {}};
   const std::optional<Dim> batch = pool.stepper->symbol();
   pool.most_streams = batch ? static_cast<size_t>(symbolic::upper_bound(*batch)) : kMostInTurn;
   if (!batch || pool.most_streams < 2) {
@@ -188,7 +189,7 @@ PoolPlan plan_pool(plan::Planner& planner, const std::vector<InputSpec>& inputs)
     refuse("StreamPool: this model mixes the rows of a batch, so one stream would reach another: ",
            proof.reason, kAdvice);
   }
-  if (proof.verdict != RowVerdict::kApart) run_in_turn(pool, planner, signature, proof);
+  if (proof.verdict != RowVerdict::kApart) run_in_turn(pool, planner, queue, signature, proof);
   return pool;
 }
 

@@ -25,6 +25,6 @@ struct PoolPlan {
 };
 
 // Throws if the model mixes the rows of a batch, or a stream has no place of its own in a buffer.
-PoolPlan plan_pool(plan::Planner& planner, const std::vector<InputSpec>& inputs);
+PoolPlan plan_pool(plan::Planner& planner, Queue& queue, const std::vector<InputSpec>& inputs);
 
 }  // namespace revenant::runtime

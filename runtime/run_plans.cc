@@ -115,7 +115,7 @@ bool rounds_alike(plan::Planner& planner, const plan::Plan& range) {
 
 RunPlans::Choice RunPlans::choose(const Signature& signature) {
   const size_t most = planner_.options().max_plans;
-  // A device's kernels are tuned to their sizes, and its memory is not lent page by page.
+  // A GPU's kernels are tuned to their sizes, and its memory is not lent page by page.
   if (most == 0 || planner_.graph().device != kCpu) return {planner_.plan(signature)};
   const std::scoped_lock lock(mutex_);
   int& calls = count_call(signature);

@@ -10,7 +10,7 @@ void RunRunners::take(const std::shared_ptr<const plan::Plan>& plan) {
   const size_t bytes = plan->routine->arena_bytes;
   const bool grows = !arena_.defined() || arena_.nbytes() < bytes;
   const Storage arena = grows ? Storage::allocate(bytes, planner_.graph().device) : arena_;
-  held_.push_front({plan, plan::Runner(*plan->routine, planner_.options(), arena),
+  held_.push_front({plan, plan::Runner(*plan->routine, planner_.options(), arena, queue_),
                     std::vector<Evaluator::NodeTime>(plan->tail ? plan->tail->nodes.size() : 0)});
   arena_ = arena;
   // The others would keep the smaller arena alive.

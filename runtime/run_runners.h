@@ -21,8 +21,8 @@ class RunRunners {
     std::vector<Evaluator::NodeTime> tail_times;
   };
 
-  // Keeps a reference to the planner.
-  explicit RunRunners(const plan::Planner& planner) : planner_(planner) {}
+  // Keeps references to both.
+  RunRunners(const plan::Planner& planner, Queue& queue) : planner_(planner), queue_(queue) {}
 
   // Makes this the current plan. If it throws, the current one stays.
   void take(const std::shared_ptr<const plan::Plan>& plan);
@@ -33,6 +33,7 @@ class RunRunners {
 
  private:
   const plan::Planner& planner_;
+  Queue& queue_;
   Storage arena_;
   std::list<Held> held_;  // The latest first.
 };

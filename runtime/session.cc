@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "revenant/base/linking.h"
 #include "revenant/base/text.h"
 #include "revenant/graph/interface.h"
 #include "revenant/runtime/calling.h"
@@ -14,6 +15,7 @@
 #include "revenant/tensor/accessors.h"
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/functions/creation.h"
+#include "revenant/tensor/registry.h"
 
 namespace revenant {
 
@@ -29,7 +31,7 @@ constexpr const char* kForeignSnapshot =
 struct Session::Body {
   explicit Body(Model shared) : model(std::move(shared)) {
     if (runtime::StagedModel* staged = ModelAccess::staged(model))
-      live = std::make_unique<runtime::LiveSession>(*staged, errors);
+      live = if_linked<&runtime::make_live_session>()(*staged, *queue, errors);
   }
 
   runtime::LiveSession& streaming(std::string_view caller) const {
@@ -119,7 +121,7 @@ struct Session::Body {
       results.push_back(spare.defined() ? spare : allocate_tensor(meta, graph.device));
       *slot++ = data_of(results.back());
     }
-    runner.run(is_profiling);
+    if (!runner.run(is_profiling)) queue->fault().raise();
     return plan().tail ? run_tail(*plan().tail, results, current) : results;
   }
 
@@ -145,6 +147,7 @@ struct Session::Body {
   Model model;
   plan::Planner& planner = ModelAccess::planner(model);
   const graph::Graph& graph = planner.graph();
+  std::unique_ptr<Queue> queue = make_queue(graph.device);
   runtime::StepErrors errors{graph};
   std::unique_ptr<runtime::LiveSession> live;  // A streaming program leaves everything to this.
   runtime::SessionState state{graph};
@@ -154,7 +157,7 @@ struct Session::Body {
   bool reset_failed = false;
 
   // For run().
-  runtime::RunRunners runners{planner};
+  runtime::RunRunners runners{planner, *queue};
   bool has_own_plan = false;  // Whether the current plan is for `signature` alone.
   plan::Signature signature;  // Of the latest call, as are `result_metas`.
   Metas result_metas;
@@ -206,13 +209,14 @@ Tensors Session::run(const Tensors& inputs) {
 void Session::prepare(const std::vector<InputSpec>& inputs) {
   const RealMode real;
   if (body_->live) return body_->live->prepare(inputs);
-  auto stepper = std::make_unique<runtime::Stepper>(body_->planner, inputs, body_->state.current());
+  auto stepper = std::make_unique<runtime::Stepper>(body_->planner, *body_->queue, inputs,
+                                                    body_->state.current());
   for (size_t i = 0; i < body_->graph.states.size(); ++i) {
     const Shape sizes = graph::at_length(body_->graph.states[i], stepper->states()[i].sizes, 0);
     if (std::ranges::none_of(sizes, &Dim::is_symbolic)) continue;
     refuse("prepare: state ", quote(body_->graph.states[i].name), " would be ",
            stepper->states()[i],
-           ", but must keep one size. For a batch that varies, use StreamPool.");
+           ", but must keep one size. For a batch that varies, use a StreamPool or an rvn_pool.");
   }
   body_->size_states(stepper->states());
   body_->stepper = std::move(stepper);

@@ -77,7 +77,8 @@ class Session {
   // Throws if a step could not be free of allocation.
   void prepare(const std::vector<InputSpec>& inputs = {});
   // Runs once on your buffers, and carries the state forward. On the CPU, with no thread pool, a
-  // step that succeeds does not allocate, lock or make a system call.
+  // step does not allocate, lock or make a system call, even if it fails. On a GPU, a buffer may
+  // be in that GPU's memory, unless the program streams or reads it on the host.
   [[nodiscard]] Status step(BufferList<InputBuffer> inputs,
                             BufferList<OutputBuffer> outputs) noexcept;
   // The same, with the values of symbols that the buffers' lengths do not tell: of a batch and a

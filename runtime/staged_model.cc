@@ -36,4 +36,9 @@ StagedModel::StagedModel(const graph::Graph& offline, const plan::Planner& plann
   }
 }
 
+std::shared_ptr<StagedModel> make_staged_model(const graph::Graph& offline,
+                                               const plan::Planner& planner) {
+  return std::make_shared<StagedModel>(offline, planner);
+}
+
 }  // namespace revenant::runtime

@@ -20,4 +20,8 @@ struct StagedModel {
   std::deque<plan::Planner> planners;
 };
 
+// Reach it through if_linked(): only a program that streams has it.
+std::shared_ptr<StagedModel> make_staged_model(const graph::Graph& offline,
+                                               const plan::Planner& planner);
+
 }  // namespace revenant::runtime

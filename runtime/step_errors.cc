@@ -1,10 +1,6 @@
 #include "revenant/runtime/step_errors.h"
 
-#include <algorithm>
-#include <charconv>
-
 #include "revenant/base/text.h"
-#include "revenant/base/utf8.h"
 
 namespace revenant {
 namespace runtime {
@@ -15,25 +11,38 @@ StepErrors::StepErrors(const graph::Graph& graph) {
     outputs_.push_back("output " + quote(output.name));
 }
 
-Status StepErrors::fail(Status status, std::initializer_list<Part> parts) noexcept {
-  length_ = 0;
-  for (const Part& part : parts) {
-    std::array<char, 20> digits{};
-    const char* const end =
-        std::to_chars(digits.data(), digits.data() + digits.size(), part.number).ptr;
-    const std::string_view words =
-        utf8_prefix(part.is_number ? std::string_view(digits.data(), end) : part.words,
-                    message_.size() - length_);
-    std::ranges::copy(words, message_.data() + length_);
-    length_ += words.size();
-  }
+Status StepErrors::fail(Status status, FixedText::Parts parts) noexcept {
+  message_ = FixedText(parts);
   return status;
+}
+
+Status StepErrors::fail(const Fault& fault) noexcept {
+  return fail(fault.kind() == ErrorKind::kArgument ? Status::kBadValue : Status::kFailed,
+              {fault.message()});
 }
 
 Status StepErrors::fail(const std::exception& thrown) noexcept {
   const auto* error = dynamic_cast<const Error*>(&thrown);
   const bool is_argument = error != nullptr && error->kind() == ErrorKind::kArgument;
   return fail(is_argument ? Status::kBadValue : Status::kFailed, {thrown.what()});
+}
+
+Status StepErrors::check_places(Queue& queue, std::span<const InputBuffer> inputs,
+                                std::span<const OutputBuffer> outputs,
+                                bool may_be_on_device) noexcept {
+  if (queue.device() == kCpu) return Status::kOk;
+  const auto check = [&](const auto& buffers, const std::vector<std::string>& names) {
+    for (size_t i = 0; i < std::min(buffers.size(), names.size()); ++i) {
+      const Device device = queue.device_of(buffers[i].data);
+      if (device == kCpu || (may_be_on_device && device == queue.device())) continue;
+      return fail(Status::kBadBuffers,
+                  {names[i], " is on cuda:", device.index, ", but this call takes it on the host",
+                   may_be_on_device ? " or on the model's device" : ""});
+    }
+    return Status::kOk;
+  };
+  const Status status = check(inputs, inputs_);
+  return status != Status::kOk ? status : check(outputs, outputs_);
 }
 
 Status StepErrors::wrong_number(const char* kind, size_t wanted, size_t given) noexcept {

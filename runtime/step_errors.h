@@ -2,14 +2,13 @@
 // constructor allocates. Internal.
 #pragma once
 
-#include <array>
-#include <concepts>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "revenant/graph/graph.h"
 #include "revenant/runtime/buffer.h"
+#include "revenant/tensor/queue.h"
 
 namespace revenant::runtime {
 
@@ -25,19 +24,6 @@ inline constexpr const char* kStateUnknown =
 
 class StepErrors {
  public:
-  // Some words of a message, or a number.
-  struct Part {
-    Part(const char* text) : words(text) {}
-    Part(const std::string& text) : words(text) {}
-    Part(std::string_view text) : words(text) {}
-    Part(DType dtype) : words(internal::info_of(dtype).name) {}
-    template <std::integral T>
-    Part(T value) : number(static_cast<int64_t>(value)), is_number(true) {}
-
-    std::string_view words;
-    int64_t number = 0;
-    bool is_number = false;
-  };
   // What a buffer must hold.
   struct Elements {
     DType dtype;
@@ -49,13 +35,14 @@ class StepErrors {
   explicit StepErrors(const graph::Graph& graph);
 
   // That of the latest failure.
-  std::string_view message() const noexcept { return {message_.data(), length_}; }
+  std::string_view message() const noexcept { return message_.view(); }
   // Such as "input 'x'".
   const std::string& input(size_t index) const { return inputs_[index]; }
 
   // Each keeps a message, and gives the status.
-  [[gnu::cold]] Status fail(Status status, std::initializer_list<Part> parts) noexcept;
+  [[gnu::cold]] Status fail(Status status, FixedText::Parts parts) noexcept;
   [[gnu::cold]] Status fail(const std::exception& thrown) noexcept;
+  [[gnu::cold]] Status fail(const Fault& fault) noexcept;
   Status fail(Status status) noexcept { return fail(status, {to_string(status)}); }
   // The number of buffers of a kind, "input" or "output", is wrong.
   [[gnu::cold]] Status wrong_number(const char* kind, size_t wanted, size_t given) noexcept;
@@ -70,6 +57,10 @@ class StepErrors {
                           (given.data != nullptr || given.count == 0);
     return is_right ? Status::kOk : wrong_input(index, given, wanted);
   }
+
+  // Whether each buffer is on the host or, if `may_be_on_device`, on the queue's device.
+  Status check_places(Queue& queue, std::span<const InputBuffer> inputs,
+                      std::span<const OutputBuffer> outputs, bool may_be_on_device) noexcept;
 
   // wanted(index) gives the Elements that the call will write.
   template <typename Wanted>
@@ -98,8 +89,7 @@ class StepErrors {
 
   std::vector<std::string> inputs_;
   std::vector<std::string> outputs_;
-  std::array<char, 512> message_{};
-  size_t length_ = 0;
+  FixedText message_;
 };
 
 }  // namespace revenant::runtime

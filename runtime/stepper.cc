@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "revenant/base/addressable.h"
 #include "revenant/base/text.h"
 #include "revenant/graph/interface.h"
 #include "revenant/runtime/calling.h"
@@ -12,7 +13,6 @@
 #include "revenant/tensor/accessors.h"
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/functions/creation.h"
-#include "revenant/tensor/registry.h"
 
 namespace revenant::runtime {
 namespace {
@@ -30,13 +30,11 @@ bool holds_values(const InputBuffer& buffer, const Shape& values) {
   return true;
 }
 
-void* first_byte(const Storage& storage) { return data_of(storage); }
-
 }  // namespace
 
-Stepper::Stepper(plan::Planner& planner, const std::vector<InputSpec>& inputs,
+Stepper::Stepper(plan::Planner& planner, Queue& queue, const std::vector<InputSpec>& inputs,
                  const Tensors& states)
-    : planner_(planner), plans_(planner, {}) {
+    : planner_(planner), queue_(queue), plans_(planner, {}) {
   const RealMode real;
   const graph::Graph& graph = planner.graph();
   read_specs(inputs);
@@ -66,7 +64,7 @@ Stepper::Stepper(plan::Planner& planner, const std::vector<InputSpec>& inputs,
   find_empty_variants(lengths_);
   // A state that grows is at each length only once.
   if (growing_ == nullptr) plans_.refine(signature());
-  plans_.allocate();
+  plans_.allocate(queue);
   allocate();
   current_ = &plans_.variants().front();
   set_largest_output_sizes();
@@ -126,7 +124,7 @@ void Stepper::choose_symbols() {
   for (auto& [name, range] : symbols_) {
     if (range.max > kLongest && (growing_ == nullptr || name != symbols_[0].name))
       refuse("prepare: ", quote(name), " needs a maximum, of at most ", kLongest,
-             ", as in Dim(\"time\", {.max = 512})");
+             ", as in Dim(\"time\", {.max = 512}), RVN_UP_TO(512) or {upTo: 512}");
     range = {std::max<int64_t>(range.min, 0), range.max, range.max};
   }
   if (symbols_.size() > 1 && plan::count_of(symbols_) > kLongest)
@@ -171,20 +169,24 @@ void Stepper::find_empty_variants(Ints lengths) {
 
 void Stepper::allocate() {
   const graph::Graph& graph = planner_.graph();
-  if (graph.device != kCpu) backend_ = backend_for(graph.device);
-  const auto add_staging = [&](const auto& pick, Device device) {
+  std::vector<DeviceSteps::Room> rooms;
+  const auto add_room = [&](const auto& pick, bool is_on_host) {
     int64_t bytes = 0;
     for (const Variant& variant : plans_.variants())
       bytes = std::max(
           bytes, plan::Lengths(variant.plan->guards).peak(pick(*variant.plan).nbytes()).value);
-    staging_.push_back(Storage::allocate(static_cast<size_t>(bytes), device));
+    rooms.push_back({addressable_bytes(bytes), is_on_host});
   };
-  for (size_t i = 0; i < inputs_.size(); ++i) {
-    add_staging([&](const plan::Plan& plan) { return plan.signature[i]; },
-                planner_.is_on_host(i) ? kCpu : graph.device);
+  for (size_t i = 0; i < inputs_.size(); ++i)
+    add_room([&](const plan::Plan& plan) { return plan.signature[i]; }, planner_.is_on_host(i));
+  if (graph.device == kCpu) {
+    for (const DeviceSteps::Room& room : rooms) copies_.push_back(Storage::allocate(room.bytes));
+  } else {
+    for (size_t i = 0; i < graph.outputs.size(); ++i)
+      add_room([&](const plan::Plan& plan) { return plan.results[i]; }, false);
+    device_steps_ = std::make_unique<DeviceSteps>(queue_, planner_.abilities(), rooms);
+    exact_outputs_.resize(graph.outputs.size());
   }
-  for (size_t i = 0; backend_ && i < graph.outputs.size(); ++i)
-    add_staging([&](const plan::Plan& plan) { return plan.results[i]; }, graph.device);
   input_counts_.resize(inputs_.size());
   next_lengths_.resize(states_.size());
   output_counts_.resize(graph.outputs.size());
@@ -271,6 +273,19 @@ int64_t Stepper::common_length(std::span<const int64_t> state_lengths) const {
   return first;
 }
 
+[[gnu::noinline]] Status Stepper::check_places(StepErrors& errors,
+                                               std::span<const InputBuffer> inputs,
+                                               std::span<const OutputBuffer> outputs) const {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (planner_.is_on_host(i) && queue_.device_of(inputs[i].data) != kCpu) {
+      return errors.fail(
+          Status::kBadBuffers,
+          {errors.input(i), " gives lengths, sizes or a branch, so it must be on the host"});
+    }
+  }
+  return errors.check_places(queue_, inputs, outputs, true);
+}
+
 // This file is compiled for size, and a small model's step cannot afford the calls that this
 // leaves.
 [[gnu::flatten]] Status Stepper::accept(StepErrors& errors, std::span<const InputBuffer> inputs,
@@ -280,6 +295,10 @@ int64_t Stepper::common_length(std::span<const int64_t> state_lengths) const {
   if (const Status status = errors.check_input_number(inputs); status != Status::kOk) return status;
   if (outputs.size() != output_counts_.size())
     return errors.wrong_number("output", output_counts_.size(), outputs.size());
+  if (device_steps_) {
+    if (const Status status = check_places(errors, inputs, outputs); status != Status::kOk)
+      return status;
+  }
   try {
     if (!lengths_.empty() || !given.empty()) {
       const int64_t* told =
@@ -314,33 +333,32 @@ int64_t Stepper::common_length(std::span<const int64_t> state_lengths) const {
   });
 }
 
-void Stepper::run_or_throw(std::span<const InputBuffer> inputs,
-                           std::span<const OutputBuffer> outputs, bool is_profiling) {
+bool Stepper::run_on_cpu(std::span<const InputBuffer> inputs, std::span<const OutputBuffer> outputs,
+                         bool is_profiling) {
   plan::Runner& runner = current_->runner.value();
   const std::span<void*> output_slots = runner.slots().subspan(inputs.size() + states_.size());
-  const Device device = planner_.graph().device;
-  const auto output_bytes = [&](size_t i) {
-    return output_counts_[i] * element_size(outputs[i].dtype);
-  };
   for (size_t i = 0; i < inputs.size(); ++i) {
     const size_t bytes = inputs[i].count * element_size(inputs[i].dtype);
     void*& slot = runner.slots()[i] = const_cast<void*>(inputs[i].data);
-    if (backend_ && !planner_.is_on_host(i)) {
-      backend_->upload(slot = first_byte(staging_[i]), inputs[i].data, bytes, device);
-      continue;
-    }
     // Audio hosts often process in place.
     for (size_t j = 0; j < outputs.size(); ++j) {
-      if (overlap(slot, bytes, outputs[j].data, output_bytes(j)))
-        slot = std::memcpy(first_byte(staging_[i]), slot, bytes);
+      if (overlap(slot, bytes, outputs[j].data, output_counts_[j] * element_size(outputs[j].dtype)))
+        slot = std::memcpy(data_of(copies_[i]), slot, bytes);
     }
   }
-  for (size_t i = 0; i < outputs.size(); ++i)
-    output_slots[i] = backend_ ? first_byte(staging_[inputs.size() + i]) : outputs[i].data;
+  for (size_t i = 0; i < outputs.size(); ++i) output_slots[i] = outputs[i].data;
   const FlushDenormals flush;
-  runner.run(is_profiling);
-  for (size_t i = 0; backend_ && i < outputs.size(); ++i)
-    backend_->download(outputs[i].data, output_slots[i], output_bytes(i), device);
+  return runner.launch(is_profiling);
+}
+
+[[gnu::noinline]] bool Stepper::run_on_device(std::span<const InputBuffer> inputs,
+                                              std::span<const OutputBuffer> outputs,
+                                              bool is_profiling) {
+  for (size_t i = 0; i < outputs.size(); ++i)
+    exact_outputs_[i] = {outputs[i].data, output_counts_[i], outputs[i].dtype};
+  const FlushDenormals flush;
+  return device_steps_->run({current_->runner.value(), lengths_, inputs, exact_outputs_,
+                             inputs.size() + states_.size(), is_profiling});
 }
 
 [[gnu::flatten]] Status Stepper::run(StepErrors& errors, std::span<const InputBuffer> inputs,
@@ -354,8 +372,9 @@ void Stepper::run_or_throw(std::span<const InputBuffer> inputs,
       slots[inputs.size() + i] = states[i];
       slots[slots.size() - states.size() + i] = next_states[i];
     }
-    run_or_throw(inputs, outputs, is_profiling);
-    return Status::kOk;
+    const bool has_run = device_steps_ ? run_on_device(inputs, outputs, is_profiling)
+                                       : run_on_cpu(inputs, outputs, is_profiling);
+    return has_run ? Status::kOk : errors.fail(queue_.fault());
   } catch (const std::exception& error) {
     return errors.fail(error);
   }

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "revenant/runtime/device_steps.h"
 #include "revenant/runtime/length_plans.h"
 #include "revenant/runtime/length_reader.h"
 #include "revenant/runtime/session.h"
@@ -17,8 +18,9 @@ namespace revenant::runtime {
 class Stepper {
  public:
   // Plans for the inputs, and for `states`, which may be fake or, if they start as zeros,
-  // undefined. Keeps a reference to the planner.
-  Stepper(plan::Planner& planner, const std::vector<InputSpec>& inputs, const Tensors& states);
+  // undefined. Keeps references to the planner and the queue.
+  Stepper(plan::Planner& planner, Queue& queue, const std::vector<InputSpec>& inputs,
+          const Tensors& states);
 
   // The sizes that the inputs and the states must have. They may hold the symbols.
   const Metas& inputs() const { return inputs_; }
@@ -60,10 +62,15 @@ class Stepper {
   void allocate();
   void set_largest_output_sizes();
   Status resize(StepErrors& errors);
-  void run_or_throw(std::span<const InputBuffer> inputs, std::span<const OutputBuffer> outputs,
-                    bool is_profiling);
+  Status check_places(StepErrors& errors, std::span<const InputBuffer> inputs,
+                      std::span<const OutputBuffer> outputs) const;
+  bool run_on_cpu(std::span<const InputBuffer> inputs, std::span<const OutputBuffer> outputs,
+                  bool is_profiling);
+  bool run_on_device(std::span<const InputBuffer> inputs, std::span<const OutputBuffer> outputs,
+                     bool is_profiling);
 
   plan::Planner& planner_;
+  Queue& queue_;
   Metas inputs_;
   Metas states_;
   plan::Ranges symbols_;
@@ -83,9 +90,9 @@ class Stepper {
   std::vector<size_t> input_counts_;
   std::vector<size_t> output_counts_;
   std::vector<Ints> output_sizes_;
-  // For each input and output: where it goes on a device, or when the caller's buffers overlap.
-  std::vector<Storage> staging_;
-  std::shared_ptr<Backend> backend_;
+  std::vector<Storage> copies_;  // On the CPU, room for each input that an output overlaps.
+  std::unique_ptr<DeviceSteps> device_steps_;  // On any other device.
+  std::vector<OutputBuffer> exact_outputs_;
 };
 
 }  // namespace revenant::runtime

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "revenant/base/addressable.h"
 #include "revenant/base/text.h"
 #include "revenant/graph/interface.h"
 #include "revenant/graph/symbols.h"
@@ -18,8 +19,11 @@ std::pair<int64_t, int64_t> block_range(const Dim& size, const std::string& inpu
   const int64_t longest = symbolic::upper_bound(size);
   if ((size.is_symbolic() && symbolic::as_symbol(size) == nullptr) || longest < 1 ||
       longest > kLongestBlock) {
-    refuse("prepare: the axis of time in input ", quote(input), " needs a length from 1 to ",
-           kLongestBlock, ", or a maximum as in Dim(\"time\", {.max = 512}), but is ", size);
+    refuse(
+        "prepare: the axis of time in input ", quote(input), " needs a length from 1 to ",
+        kLongestBlock,
+        ", or a maximum as in Dim(\"time\", {.max = 512}), RVN_UP_TO(512) or {upTo: 512}, but is ",
+        size);
   }
   return {std::max<int64_t>(symbolic::lower_bound(size), 0), longest};
 }
@@ -100,7 +104,7 @@ StreamLayout::StreamLayout(const StagedModel& model, BlockSizes sizes)
     if (kept > 0) frames += std::max(kept, kSpareBytes / std::max<int64_t>(frame_bytes, 1));
     Region region{frame, static_cast<size_t>(frame_bytes), bytes, frames};
     const Dim end = Dim(bytes) + frame.nbytes() * frames;
-    bytes = static_cast<size_t>(((end + (kAlignment - 1)) / kAlignment * kAlignment).value());
+    bytes = addressable_bytes(((end + (kAlignment - 1)) / kAlignment * kAlignment).value());
     return region;
   };
   const graph::streaming::Pipeline& pipeline = model.pipeline;

@@ -7,16 +7,16 @@
 #include <unordered_map>
 #include <utility>
 
-#include "revenant/graph/interface.h"
+#include "revenant/base/text.h"
 #include "revenant/graph/program_access.h"
-#include "revenant/runtime/calling.h"
-#include "revenant/runtime/finite.h"
 #include "revenant/runtime/live_pool.h"
 #include "revenant/runtime/model_access.h"
 #include "revenant/runtime/pool_plan.h"
+#include "revenant/runtime/pool_states.h"
 #include "revenant/tensor/accessors.h"
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/functions/creation.h"
+#include "revenant/tensor/registry.h"
 
 namespace revenant {
 namespace {
@@ -24,7 +24,7 @@ namespace {
 using runtime::BatchLayout;
 
 struct Stream {
-  std::vector<std::byte> state;
+  runtime::PoolStates::Memory state;
   bool is_listed = false;
 };
 
@@ -38,37 +38,29 @@ StreamId new_stream_id() {
 
 struct StreamPool::Body {
   Body(Model shared, const std::vector<InputSpec>& inputs)
-      : model(std::move(shared)), plan(runtime::plan_pool(ModelAccess::planner(model), inputs)) {
+      : model(std::move(shared)),
+        plan(runtime::plan_pool(ModelAccess::planner(model), *queue, inputs)) {
     listed.reserve(plan.most_streams);
-    for (size_t i = 0; i < plan.states.size(); ++i) {
-      const size_t bytes = plan.states[i].bytes();
-      state_offsets.push_back((initial.size() + 7) / 8 * 8);
-      initial.resize(state_offsets[i] + bytes);
-      if (graph.states[i].initial.defined()) view(initial, i).copy_(graph.states[i].initial);
-      next_states.push_back(reserve(bytes * plan.most_streams));
-      states.push_back(is_batched() ? reserve(bytes * plan.most_streams) : nullptr);
+    for (const BatchLayout& state : plan.states) {
+      const auto room = [&] { return reserve(state, plan.most_streams, graph.device); };
+      next_states.push_back(room());
+      states.push_back(is_batched() ? room() : nullptr);
     }
+    queue->wait();  // Another thread may take the first step.
     if (is_batched()) return;
     turn_next_states = next_states;
     turn_inputs.resize(plan.inputs.size());
     turn_outputs.resize(plan.outputs.size());
     for (const BatchLayout& input : plan.inputs)
-      gathered_inputs.push_back(input.is_one_run() ? nullptr : reserve(input.bytes()));
+      gathered_inputs.push_back(input.is_one_run() ? nullptr : reserve(input, 1, kCpu));
     for (const BatchLayout& output : plan.outputs)
-      staged_outputs.push_back(reserve(output.bytes() * plan.most_streams));
+      staged_outputs.push_back(reserve(output, plan.most_streams, kCpu));
   }
 
   bool is_batched() const { return plan.why_in_turn.empty(); }
 
-  void* reserve(size_t bytes) { return data_of(scratch.emplace_back(zeros({bytes}, kUInt8))); }
-
-  // State `index` in a stream's memory.
-  Tensor view(std::vector<std::byte>& memory, size_t index) const {
-    const TensorMeta& single = plan.states[index].single();
-    return from_blob(memory.data() + state_offsets[index], single.sizes, single.dtype);
-  }
-  std::byte* state_of(size_t member, size_t index) const {
-    return listed[member]->state.data() + state_offsets[index];
+  void* reserve(const BatchLayout& layout, size_t streams_held, Device device) {
+    return data_of(scratch.emplace_back(zeros({streams_held, layout.bytes()}, kUInt8, device)));
   }
 
   Stream* find(StreamId id) {
@@ -107,21 +99,17 @@ struct StreamPool::Body {
       return errors.fail(Status::kBadSize, {"the inputs hold a batch of ", plan.stepper->length(),
                                             ", but ", listed.size(), " streams are listed"});
     }
-    for (size_t i = 0; i < states.size(); ++i) {
-      for (size_t member = 0; member < listed.size(); ++member)
-        plan.states[i].scatter(states[i], state_of(member, i), member, listed.size());
-    }
+    for (size_t member = 0; member < listed.size(); ++member)
+      memory.list(member, listed[member]->state);
+    memory.gather(listed.size(), states);
     status = plan.stepper->run(errors, inputs, outputs, states, next_states, false);
-    for (size_t i = 0; status == Status::kOk && i < states.size(); ++i) {
-      for (size_t member = 0; member < listed.size(); ++member)
-        plan.states[i].gather(state_of(member, i), next_states[i], member, listed.size());
-    }
+    if (status == Status::kOk) memory.scatter(listed.size(), next_states);
     return status;
   }
 
   // The part of `member` in memory that holds each stream's whole, one after another.
-  static std::byte* staged(void* memory, const BatchLayout& layout, size_t member) {
-    return static_cast<std::byte*>(memory) + member * layout.bytes();
+  static std::byte* staged(void* whole, const BatchLayout& layout, size_t member) {
+    return static_cast<std::byte*>(whole) + member * layout.bytes();
   }
 
   Status take_turn(size_t member, std::span<const InputBuffer> inputs) {
@@ -141,7 +129,7 @@ struct StreamPool::Body {
                          layout.single().dtype};
     }
     for (size_t i = 0; i < states.size(); ++i) {
-      states[i] = state_of(member, i);
+      states[i] = memory.place(listed[member]->state, i);
       turn_next_states[i] = staged(next_states[i], plan.states[i], member);
     }
     const Status status = plan.stepper->accept(errors, turn_inputs, turn_outputs);
@@ -154,6 +142,7 @@ struct StreamPool::Body {
   Status step_in_turn(std::span<const InputBuffer> inputs, std::span<const OutputBuffer> outputs) {
     Status status =
         runtime::check_buffers(errors, plan.inputs, plan.outputs, listed.size(), inputs, outputs);
+    if (status == Status::kOk) status = errors.check_places(*queue, inputs, outputs, false);
     for (size_t member = 0; status == Status::kOk && member < listed.size(); ++member)
       status = take_turn(member, inputs);
     for (size_t member = 0; status == Status::kOk && member < listed.size(); ++member) {
@@ -162,19 +151,20 @@ struct StreamPool::Body {
                                 member, listed.size());
       }
       for (size_t i = 0; i < states.size(); ++i) {
-        std::copy_n(staged(next_states[i], plan.states[i], member), plan.states[i].bytes(),
-                    state_of(member, i));
+        queue->copy(memory.place(listed[member]->state, i),
+                    staged(next_states[i], plan.states[i], member), plan.states[i].bytes());
       }
     }
+    queue->wait();
     return status;
   }
 
   Model model;
   const graph::Graph& graph = ModelAccess::planner(model).graph();
+  std::unique_ptr<Queue> queue = make_queue(graph.device);
   runtime::StepErrors errors{graph};
   runtime::PoolPlan plan;
-  std::vector<size_t> state_offsets;  // In a stream's memory.
-  std::vector<std::byte> initial;
+  runtime::PoolStates memory{graph, plan.states, *queue, plan.most_streams};
   std::unordered_map<StreamId, Stream> streams;
   std::vector<Stream*> listed;
   size_t stepped = 0;  // How many streams the last step had.
@@ -191,8 +181,13 @@ struct StreamPool::Body {
 };
 
 StreamPool::StreamPool(Model model, const std::vector<InputSpec>& inputs) {
-  if (const Device device = ModelAccess::planner(model).graph().device; device != kCpu)
-    fail(ErrorKind::kUnsupported, "StreamPool: expected a model on the CPU, but it is on ", device);
+  if (const plan::Planner& planner = ModelAccess::planner(model);
+      !planner.abilities().serves_pools) {
+    const Device device = planner.graph().device;
+    fail(
+        ErrorKind::kUnsupported, "StreamPool: expected a model on the CPU, but it is on ", device,
+        device.type == DeviceType::kCuda ? ". To use the GPU, turn the CUDA path 'pools' on." : "");
+  }
   const RealMode real;
   if (ModelAccess::staged(model) != nullptr) {
     live_ = std::make_unique<runtime::LivePool>(std::move(model), inputs);
@@ -211,7 +206,7 @@ StreamId StreamPool::open() {
   if (live_) {
     live_->open(id);
   } else {
-    body_->streams.emplace(id, Stream{body_->initial});
+    body_->streams.emplace(id, Stream{body_->memory.open()});
   }
   return id;
 }
@@ -234,7 +229,7 @@ const std::string& StreamPool::why_in_turn() const {
 size_t StreamPool::bytes_per_stream() const {
   if (live_) return live_->bytes_per_stream();
   // The map adds a link and a bucket to each entry.
-  return body_->initial.size() + sizeof(StreamId) + sizeof(Stream) + 2 * sizeof(void*);
+  return body_->memory.bytes_per_stream() + sizeof(StreamId) + sizeof(Stream) + 2 * sizeof(void*);
 }
 
 Status StreamPool::step(std::span<const StreamId> streams, BufferList<InputBuffer> inputs,
@@ -243,7 +238,11 @@ Status StreamPool::step(std::span<const StreamId> streams, BufferList<InputBuffe
   const Status status = body_->list(streams);
   if (status != Status::kOk || streams.empty()) return status;
   body_->stepped = streams.size();
-  return is_batched() ? body_->step_batch(inputs, outputs) : body_->step_in_turn(inputs, outputs);
+  try {
+    return is_batched() ? body_->step_batch(inputs, outputs) : body_->step_in_turn(inputs, outputs);
+  } catch (const std::exception& error) {
+    return body_->errors.fail(error);
+  }
 }
 
 std::vector<int64_t> StreamPool::output_sizes(size_t output) const {
@@ -269,7 +268,11 @@ Status StreamPool::reset(StreamId stream) noexcept {
   Stream* found = body_->find(stream);
   if (found == nullptr)
     return runtime::refuse_stream(body_->errors, static_cast<uint64_t>(stream), false);
-  std::ranges::copy(body_->initial, found->state.begin());
+  try {
+    body_->memory.reset(found->state);
+  } catch (const std::exception& error) {
+    return body_->errors.fail(error);
+  }
   return Status::kOk;
 }
 
@@ -279,38 +282,19 @@ std::string_view StreamPool::last_error() const noexcept {
 
 bool StreamPool::is_finite(StreamId stream) const {
   if (live_) return live_->get(stream).is_finite();
-  const std::byte* state = body_->get(stream).state.data();
-  for (size_t i = 0; i < body_->plan.states.size(); ++i) {
-    const BatchLayout& layout = body_->plan.states[i];
-    if (!runtime::all_finite(state + body_->state_offsets[i], layout.elements(),
-                             layout.single().dtype))
-      return false;
-  }
-  return true;
+  return body_->memory.is_finite(body_->get(stream).state);
 }
 
 NamedTensors StreamPool::state(StreamId stream) const {
   const RealMode real;
   if (live_) return live_->get(stream).named();
-  std::vector<std::byte>& memory = body_->get(stream).state;
-  Tensors views;
-  for (size_t i = 0; i < body_->plan.states.size(); ++i) views.push_back(body_->view(memory, i));
-  return runtime::copy_states(body_->graph, views);
+  return body_->memory.named(body_->get(stream).state);
 }
 
 void StreamPool::set_state(StreamId stream, const NamedTensors& state) {
   const RealMode real;
   if (live_) return live_->get(stream).set_named(state);
-  std::vector<std::byte> staged = body_->get(stream).state;
-  for (const auto& [name, tensor] : state) {
-    const size_t index = graph::index_of(body_->graph.states, "state", name);
-    const TensorMeta& single = body_->plan.states[index].single();
-    if (tensor.dtype() != single.dtype || !same_shape(tensor.sizes(), single.sizes)) {
-      refuse("state ", quote(name), ": expected ", single, ", but got ", meta_of(tensor));
-    }
-    body_->view(staged, index).copy_(tensor);
-  }
-  body_->get(stream).state = std::move(staged);
+  body_->memory.set_named(body_->get(stream).state, state);
 }
 
 }  // namespace revenant

@@ -17,7 +17,7 @@ class LivePool;
 // Names an open stream. No pool gives it out again.
 enum class StreamId : uint64_t {};
 
-// Many streams through one model on the CPU, of which any can step together. An idle stream costs
+// Many streams through one model, of which any can step together. An idle stream costs
 // only its state. One thread at a time; for more threads, give each a pool on the same Model.
 class StreamPool {
  public:
@@ -28,6 +28,8 @@ class StreamPool {
   //
   // A model whose batch is fixed takes no symbol. Its streams then run one after another, and every
   // buffer holds theirs end to end.
+  //
+  // On a GPU it needs CudaOptions::pools, and keeps the states there.
   //
   // A streaming program takes blocks of one length, and each stream's outputs are those of
   // Session::process.

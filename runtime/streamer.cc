@@ -15,8 +15,9 @@ using graph::streaming::Port;
 using graph::streaming::Stage;
 using graph::streaming::Terminal;
 
-Streamer::Streamer(StagedModel& model, BlockSizes block)
+Streamer::Streamer(StagedModel& model, Queue& queue, BlockSizes block)
     : model_(model),
+      queue_(queue),
       layout_(model, std::move(block)),
       timetable_(model.timetable),
       bindings_(layout_.symbols),
@@ -58,7 +59,7 @@ void Streamer::plan_stage(size_t index) {
   if (block.is_real_time && block.shortest < block.longest &&
       stage.when == Stage::When::kRepeatedly)
     plans.refine(signature);
-  plans.allocate();
+  plans.allocate(queue_);
 }
 
 void Streamer::warm_up(StreamState& stream) {
@@ -72,7 +73,7 @@ void Streamer::warm_up(StreamState& stream) {
   while (stream.frames() < warm_up) {
     const int64_t count = std::min(block, warm_up - stream.frames());
     look(stream, count);
-    advance(stream, inputs, {0, count, count}, false);
+    if (!advance(stream, inputs, {0, count, count}, false)) queue_.fault().raise();
   }
 }
 
@@ -93,11 +94,11 @@ int64_t Streamer::ready(const StreamState& stream, size_t output) const {
   return std::max<int64_t>(timetable_.ready(output, next_) - stream.delivered(output), 0);
 }
 
-void Streamer::run_stage(size_t index, StreamState& stream, bool is_profiling) {
+bool Streamer::run_stage(size_t index, StreamState& stream, bool is_profiling) {
   const Stage& stage = model_.pipeline.stages[index];
   const int64_t done = stream.now().ticks[index];
   const int64_t ticks = next_ticks_[index] - done;
-  if (ticks == 0 || stage.outputs.empty()) return;
+  if (ticks == 0 || stage.outputs.empty()) return true;
   Running& running = stages_[index];
   if (ticks != running.ticks) {
     LengthPlans::Variant* variant = running.plans.find({&ticks, 1});
@@ -117,14 +118,15 @@ void Streamer::run_stage(size_t index, StreamState& stream, bool is_profiling) {
   const auto outputs =
       std::ranges::transform(stage.inputs, running.runner->slots().begin() + 1, place).out;
   std::ranges::transform(stage.outputs, outputs, place);
-  running.runner->run(is_profiling);
+  if (!running.runner->run(is_profiling)) return false;
   for (const Port& port : stage.outputs) {
     if (port.kind == Port::Kind::kNextCell) stream.turn_cell(port.index);
   }
+  return true;
 }
 
 // This file is compiled for size, which would leave many small calls in a step.
-[[gnu::flatten]] void Streamer::advance(StreamState& stream, std::span<const InputBuffer> inputs,
+[[gnu::flatten]] bool Streamer::advance(StreamState& stream, std::span<const InputBuffer> inputs,
                                         const FrameRange& range, bool is_profiling) {
   stream.begin(next_);
   try {
@@ -139,12 +141,17 @@ void Streamer::run_stage(size_t index, StreamState& stream, bool is_profiling) {
       }
     }
     const FlushDenormals flush;
-    for (size_t i = 0; i < stages_.size(); ++i) run_stage(i, stream, is_profiling);
+    for (size_t i = 0; i < stages_.size(); ++i) {
+      if (run_stage(i, stream, is_profiling)) continue;
+      stream.undo();
+      return false;
+    }
   } catch (const std::exception&) {
     stream.undo();
     throw;
   }
   stream.arrive(next_);
+  return true;
 }
 
 const symbolic::Guard* Streamer::broken_guard() {
@@ -222,7 +229,7 @@ Tensors Streamer::finish(StreamState& stream, bool is_profiling) {
          " frames, but the program needs ", guard != nullptr ? text(*guard) : "more",
          ". Give more, or reset().");
   }
-  advance(stream, {}, {}, is_profiling);
+  if (!advance(stream, {}, {}, is_profiling)) queue_.fault().raise();
   Tensors results;
   Ints sizes;
   for (size_t i = 0; i < layout_.outputs.size(); ++i) {

@@ -12,8 +12,8 @@ namespace revenant::runtime {
 // One thread at a time.
 class Streamer {
  public:
-  // Plans, and runs the warm-up. Keeps a reference to the model.
-  Streamer(StagedModel& model, BlockSizes block);
+  // Plans, and runs the warm-up. Keeps references to the model and the queue.
+  Streamer(StagedModel& model, Queue& queue, BlockSizes block);
   Streamer(const Streamer&) = delete;
   Streamer& operator=(const Streamer&) = delete;
 
@@ -27,7 +27,7 @@ class Streamer {
   // Ends the stream, gives what is left of each output, and resets it.
   Tensors finish(StreamState& stream, bool is_profiling);
 
-  // The methods below are real-time. They throw for a bad value or a failed device.
+  // The methods below are real-time. They throw if the device fails.
 
   void reset(StreamState& stream) const;
 
@@ -40,9 +40,10 @@ class Streamer {
                                        bool ends = false);
   // The frames that an output can then give.
   int64_t ready(const StreamState& stream, size_t output) const;
-  // Goes where look() said, with these frames of the inputs. If it throws, the stream stays.
-  void advance(StreamState& stream, std::span<const InputBuffer> inputs, const FrameRange& range,
-               bool is_profiling);
+  // Goes where look() said, with these frames of the inputs. If it fails, the stream stays.
+  // False if the queue has a fault.
+  [[nodiscard]] bool advance(StreamState& stream, std::span<const InputBuffer> inputs,
+                             const FrameRange& range, bool is_profiling);
 
   // After look() at the end: whether the offline model takes a signal of that length.
   bool may_end();
@@ -69,10 +70,11 @@ class Streamer {
 
   void plan_stage(size_t index);
   void warm_up(StreamState& stream);
-  void run_stage(size_t index, StreamState& stream, bool is_profiling);
+  bool run_stage(size_t index, StreamState& stream, bool is_profiling);
   const symbolic::Guard* broken_guard();
 
   StagedModel& model_;
+  Queue& queue_;
   StreamLayout layout_;
   graph::streaming::Timetable timetable_;
   std::vector<Running> stages_;

@@ -3,6 +3,7 @@
 #include "revenant/base/text.h"
 #include "revenant/graph/program_access.h"
 #include "revenant/graph/streaming/timetable.h"
+#include "revenant/runtime/parts.h"
 
 namespace revenant {
 namespace {
@@ -18,6 +19,7 @@ std::vector<std::optional<int64_t>> axes_of(const std::vector<graph::streaming::
 
 Program streaming(const Program& program, std::string_view input, int64_t axis,
                   const StreamingOptions& options) {
+  parts::link_all();
   graph::Graph graph = graph_of(program);
   graph.streaming = {std::string(input), axis, options.warm_up};
   Program marked = make_program(std::move(graph));

@@ -16,14 +16,17 @@ _CORE = [
     "attributes.*",
     "axis_rule.*",
     "backend.*",
+    "cuda_*",
     "device.*",
     "dim.*",
     "dtype*",
     "enum_names.*",
     "error.*",
+    "fault.*",
     "kernel.*",
     "meta.*",
     "op.*",
+    "queue.*",
     "symbolic/*",
     "weight_precision.*",
 ]
@@ -49,6 +52,7 @@ revenant_library(
     visibility = ["//visibility:private"],
     deps = [
         "//base",
+        "//base:utf8",
         "@abseil-cpp//absl/container:inlined_vector",
         "@abseil-cpp//absl/functional:function_ref",
     ],
@@ -66,7 +70,10 @@ revenant_library(
         "//cpu:__subpackages__",
         "//cuda:__subpackages__",
     ],
-    deps = [":core"],
+    deps = [
+        ":core",
+        "//base:linking",
+    ],
 )
 
 # The ops that only the planner makes, for the CPU's kernels.
@@ -108,6 +115,7 @@ revenant_library(
     deps = [
         ":ops",
         "//base:thread_pool",
+        "//cpu:linking",
     ],
 )
 
@@ -126,6 +134,7 @@ filegroup(
     name = "public_headers",
     srcs = [
         "backend.h",
+        "cuda_options.h",
         "device.h",
         "dim.h",
         "dtype.h",

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
+#include "revenant/base/addressable.h"
 #include "revenant/base/text.h"
 #include "revenant/tensor/decomposition.h"
 #include "revenant/tensor/eager.h"
@@ -222,10 +223,7 @@ Tensor allocate_tensor(TensorMeta meta, Device device) {
     fail(ErrorKind::kSymbolic, meta,
          " is symbolic, so it can exist only in a trace or under FakeMode");
   } else {
-    // Where addresses have 32 bits, the cast would lose the rest.
-    if (nbytes > PTRDIFF_MAX)
-      fail(ErrorKind::kLimit, "out of memory: cannot allocate ", nbytes, " bytes on ", device);
-    storage = Storage::allocate(static_cast<size_t>(nbytes.value()), device);
+    storage = Storage::allocate(addressable_bytes(nbytes.value()), device);
   }
   meta.values.reset();
   return tensor_on(std::move(storage), std::move(meta));

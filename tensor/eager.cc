@@ -74,15 +74,29 @@ void launch(const KernelSet& kernels, const Op& op, std::span<const Tensor> oper
   for (size_t i = 0; i < operands.size(); ++i) {
     if (op.signature().needs_numbers(i)) operand_views.show_data(i);
   }
-  const std::unique_ptr<Kernel> kernel = kernels.prepare(
-      op, {.operands = operand_views.views(), .results = result_views.views(), .device = device});
+  const std::unique_ptr<Kernel> kernel = kernels.prepare(op, {.operands = operand_views.views(),
+                                                              .results = result_views.views(),
+                                                              .device = device,
+                                                              .is_eager = true});
   Storage scratch;
   KernelCall call{.operands = operand_views.with_data(), .results = result_views.with_data()};
   if (const size_t bytes = kernel->scratch_bytes(); bytes > 0) {
     scratch = Storage::allocate(bytes, device);
     call.scratch = data_of(scratch);
   }
-  kernel->run(call);
+  call.queue = thread_queue(device);
+  if (call.queue == nullptr) return kernel->run(call);
+  call.fault = &call.queue->fault();
+  call.fault->clear();
+  // The operands may be freed, and the results reach another thread, before this one next waits.
+  try {
+    kernel->run(call);
+  } catch (const std::exception&) {
+    call.queue->settle();
+    throw;
+  }
+  call.queue->settle();
+  if (call.fault->is_set()) call.fault->raise();
 }
 
 bool is_empty(const Tensor& tensor) { return tensor.numel().same_as(0); }

@@ -1,5 +1,7 @@
 #include "revenant/tensor/kernel.h"
 
+#include "revenant/tensor/queue.h"
+
 namespace revenant {
 
 int64_t View::numel() const {
@@ -22,6 +24,8 @@ std::shared_ptr<const Derived> KernelRequest::packed(const Derivation& how,
                                                      Packer pack) const {
   return pack_cache != nullptr ? pack_cache->packed(how, constants, pack) : pack(kKeepConstants);
 }
+
+std::unique_ptr<Queue> ComputingBackend::make_queue(Device /*device*/) { return nullptr; }
 
 FlatLayout FlatLayout::dense(std::span<const TensorMeta> parameters) {
   FlatLayout layout;

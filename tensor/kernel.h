@@ -9,11 +9,14 @@
 
 #include "absl/functional/function_ref.h"
 #include "revenant/tensor/backend.h"
+#include "revenant/tensor/cuda_options.h"
+#include "revenant/tensor/fault.h"
 #include "revenant/tensor/op.h"
 #include "revenant/tensor/weight_precision.h"
 
 namespace revenant {
 
+class Queue;
 class ThreadPool;
 namespace ops {
 struct Recurrent;
@@ -113,10 +116,12 @@ struct KernelRequest {
   // `run` may get smaller sizes than these, down to zero, with strides to match. Ranks stay, an
   // operand that is broadcast here stays so, and so does one that had to be contiguous.
   bool resizable = false;
-  FusedActivation activation = FusedActivation::kNone;  // Only where KernelSet::fuses said so.
+  FusedActivation activation = FusedActivation::kNone;  // See Abilities::fuses_epilogues.
   WeightPrecision precision = WeightPrecision::kFloat32;
   int threads = 1;  // The size of the pool that `run` may get.
   PackCache* pack_cache = nullptr;
+  CudaOptions cuda = {};
+  bool is_eager = false;  // The kernel will run once, on a caller's own tensors.
 
   // What `pack` makes, or an earlier plan's result for the same derivation and constants.
   std::shared_ptr<const Derived> packed(const Derivation& how, std::span<const View> constants,
@@ -141,6 +146,8 @@ struct KernelCall {
   ThreadPool* pool = nullptr;
   // What Kernel::fit_loops wrote for exactly these sizes and strides. May be null.
   const void* loops = nullptr;
+  Fault* fault = nullptr;  // Where a bad value is reported. If null, it is thrown.
+  Queue* queue = nullptr;  // A backend's own. The CPU's kernels need none.
 };
 
 // One op, prepared for its shapes and constants. Immutable, so any threads may share it.
@@ -148,8 +155,9 @@ class Kernel {
  public:
   virtual ~Kernel() = default;
 
-  // Does not allocate, lock or make a system call. Throws only for a bad value, such as an index
-  // out of range. Never called when every result is empty.
+  // Does not allocate; nor, on the CPU, lock or make a system call. After it has reported a bad
+  // value, such as an index out of range, its results are of no use. Never called when every
+  // result is empty.
   virtual void run(const KernelCall& call) const = 0;
   virtual size_t scratch_bytes() const { return 0; }
   // False for a constant that the kernel has packed, which the plan then need not keep.
@@ -183,6 +191,20 @@ struct FlatLayout {
   static FlatLayout dense(std::span<const TensorMeta> parameters);
 };
 
+// What plans may ask of a backend.
+struct Abilities {
+  bool fuses_elementwise = false;  // It runs ops::Fused.
+  bool fuses_epilogues = false;    // Its float32 MatMul, Linear and Conv take a FusedActivation.
+  // It runs the ops that only plans make, and convolutions whose channels are last.
+  bool has_plan_ops = false;
+  bool runs_control = false;  // Plans may hold branches and loops.
+  // A kernel starts so quickly that saving arithmetic is worth more calls, or more plans.
+  bool starts_quickly = false;
+  bool captures = false;        // Its queues record steps. It must stage buffers too.
+  bool stages_buffers = false;  // A step's buffers cross through Queue::allocate_staging().
+  bool serves_pools = false;
+};
+
 // A backend's kernels. Its ops::Cast must take any strides on both sides, because every strided
 // copy runs as a cast.
 class KernelSet {
@@ -199,8 +221,7 @@ class KernelSet {
   virtual bool has_kernel(const Op& /*op*/, Operands /*operands*/) const { return false; }
   // Why the backend cannot run `op`, or "" if it can. Asked when a program is loaded.
   virtual std::string lacks(const Op& /*op*/) const { return ""; }
-  // Whether ops::Fused runs here, and float32 MatMul, Linear and Conv take a FusedActivation.
-  virtual bool fuses() const { return false; }
+  virtual Abilities abilities(const CudaOptions& /*options*/) const { return {}; }
   // Whether `prepare` reads the values of this op's constants only while it packs them.
   // A model then need not unpack them for a new plan.
   virtual bool prepares_by_packing(const Op& /*op*/) const { return false; }
@@ -215,6 +236,10 @@ class KernelSet {
 class ComputingBackend : public Backend {
  public:
   virtual const KernelSet& kernels() const = 0;
+  // Both are null for a backend whose kernels are done when they return.
+  virtual std::unique_ptr<Queue> make_queue(Device device);
+  // The one that this thread's eager calls use.
+  virtual Queue* thread_queue(Device /*device*/) { return nullptr; }
 };
 
 }  // namespace revenant

@@ -91,6 +91,7 @@ using Moves = std::vector<Move>;
 struct OpType {
   std::string_view name;
   Signature signature;
+  const char* tag = nullptr;                                // Its op_tag.
   std::shared_ptr<void> (*copy)(const void* op) = nullptr;  // Of null: a default one.
   void (*fields)(void* op, FieldVisitor& visitor) = nullptr;
   Metas (*infer)(const void* op, Operands operands) = nullptr;
@@ -108,9 +109,14 @@ struct OpType {
 template <typename T>
 concept OpStruct = requires { T::kSignature; };
 
+// Its address identifies the struct. Comparing with that of the OpType would link all the op's code
+// into any program that asks what an op is.
+template <OpStruct T>
+inline char op_tag = 0;
+
 template <OpStruct T>
 consteval OpType describe_op() {
-  OpType type{.name = T::kName, .signature = T::kSignature};
+  OpType type{.name = T::kName, .signature = T::kSignature, .tag = &op_tag<T>};
   type.copy = [](const void* op) -> std::shared_ptr<void> {
     return op != nullptr ? std::make_shared<T>(*static_cast<const T*>(op)) : std::make_shared<T>();
   };
@@ -186,7 +192,7 @@ class Op {
   // The struct, or null if the op is another.
   template <OpStruct T>
   const T* as() const {
-    return type_ == &kOpType<T> ? static_cast<const T*>(op_.get()) : nullptr;
+    return type_->tag == &op_tag<T> ? static_cast<const T*>(op_.get()) : nullptr;
   }
 
   // The fields that differ from their defaults.

@@ -90,11 +90,27 @@ const KernelSet& kernels_for(Device device) {
        " only stores tensors. To compute, move them with to(kCpu).");
 }
 
+Abilities abilities_of(Device device, const CudaOptions& options) {
+  // Memory that only borrows the CPU's kernels is not where their passes put new constants.
+  const bool has_own = device == kCpu || own_kernels(*backend_for(device)) != nullptr;
+  return has_own ? kernels_for(device).abilities(options) : Abilities();
+}
+
+std::unique_ptr<Queue> make_queue(Device device) {
+  std::shared_ptr<Backend> backend = backend_for(device);
+  auto* computing = dynamic_cast<ComputingBackend*>(backend.get());
+  std::unique_ptr<Queue> own = computing != nullptr ? computing->make_queue(device) : nullptr;
+  return own ? std::move(own) : std::make_unique<Queue>(std::move(backend), device);
+}
+
+Queue* thread_queue(Device device) {
+  if (device == kCpu) return nullptr;
+  auto* computing = dynamic_cast<ComputingBackend*>(backend_for(device).get());
+  return computing != nullptr ? computing->thread_queue(device) : nullptr;
+}
+
 void wait_for(Device device) {
-  if (device == kCpu) return;
-  const std::shared_ptr<Backend> backend = backend_for(device);
-  // Only a backend with its own kernels queues work, and any download waits for that.
-  if (own_kernels(*backend) != nullptr) backend->download(nullptr, nullptr, 0, device);
+  if (Queue* queue = thread_queue(device)) queue->wait();
 }
 
 }  // namespace revenant

@@ -73,6 +73,7 @@ revenant_library(
     name = "identify",
     srcs = ["identify.cc"],
     hdrs = ["identify.h"],
+    runs_once = True,
     deps = [
         ":safetensors",
         "//base:file_io",

@@ -1,10 +1,9 @@
 // The kernel of ConvChain: each piece of the convolution goes through the stages' own kernels.
-#include "revenant/cpu/conv/chain.h"
-
 #include <algorithm>
 #include <vector>
 
 #include "revenant/cpu/conv/convolver.h"
+#include "revenant/cpu/kernels.h"
 #include "revenant/tensor/weight_kernel.h"
 
 namespace revenant::cpu {
@@ -66,7 +65,7 @@ class ChainKernel final : public WeightKernel, PieceFinisher {
                      const KernelRequest piece{operands, results, request.device, true};
                      const Op& step = op_.stages[stage].op;
                      const auto* pool = step.as<ops::Pool>();
-                     stages_.push_back(pool != nullptr ? prepare(*pool, piece)
+                     stages_.push_back(pool != nullptr ? prepare_linked(*pool, piece)
                                                        : prepare(*step.as<ops::Fused>(), piece));
                      stage_bytes_ = std::max(stage_bytes_, stages_.back()->scratch_bytes());
                    });
@@ -151,7 +150,7 @@ class ChainKernel final : public WeightKernel, PieceFinisher {
 
 }  // namespace
 
-KernelPtr prepare(const ConvChain& op, const KernelRequest& request) {
+[[gnu::cold]] KernelPtr prepare(const ConvChain& op, const KernelRequest& request) {
   return std::make_unique<ChainKernel>(op, request);
 }
 

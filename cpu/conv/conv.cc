@@ -27,7 +27,7 @@ struct PlainRecipe {
 };
 
 template <typename Struct>
-KernelPtr prepare_plain(const Struct& op, const KernelRequest& request) {
+[[gnu::cold]] KernelPtr prepare_plain(const Struct& op, const KernelRequest& request) {
   return for_float_type(request.operands[0].dtype, [&]<typename T>(T) {
     return planned_kernel(PlainRecipe<T, Struct>{op, request.activation}, request);
   });
@@ -103,13 +103,13 @@ class ConvKernel final : public WeightKernel {
 
 }  // namespace
 
-KernelPtr prepare(const ops::Conv& op, const KernelRequest& request) {
+[[gnu::cold]] KernelPtr prepare(const ops::Conv& op, const KernelRequest& request) {
   if (request.operands[0].dtype != kFloat32) return prepare_plain(op, request);
   return std::make_unique<ConvKernel<ops::Conv>>(op, request, 1,
                                                  has_fixed_window(op.window, request));
 }
 
-KernelPtr prepare(const ops::ConvTranspose& op, const KernelRequest& request) {
+[[gnu::cold]] KernelPtr prepare(const ops::ConvTranspose& op, const KernelRequest& request) {
   // More phases than this spend too long on interleaving their outputs.
   constexpr int64_t kMostPhases = 4;
   if (request.operands[0].dtype != kFloat32) return prepare_plain(op, request);

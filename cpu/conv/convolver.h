@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "revenant/base/addressable.h"
 #include "revenant/cpu/conv/method.h"
 #include "revenant/cpu/conv/region.h"
 
@@ -50,7 +51,9 @@ class Convolver {
   PieceFinisher::Piece largest_piece() const;
   WeightPrecision precision() const { return precision_; }
   int threads() const { return threads_; }
-  size_t scratch_bytes() const { return scratch_floats_ * threads_ * sizeof(float); }
+  size_t scratch_bytes() const {
+    return addressable_bytes(scratch_floats_ * threads_ * int64_t{sizeof(float)});
+  }
   bool reads_weights() const { return !method_ || method_->reads_weights(); }
 
  private:

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "revenant/base/addressable.h"
 #include "revenant/cpu/conv/method.h"
 #include "revenant/cpu/elementwise/block.h"
 #include "revenant/cpu/gemm/gemm.h"
@@ -42,7 +43,7 @@ class OverlapAddKernel final : public WeightKernel {
     const int64_t window = std::max<int64_t>(window_floats(geometry), 1);
     rows_ =
         std::clamp<int64_t>(geometry.axes[2].in, 1, std::max(kLeastRows, kBufferFloats / window));
-    scratch_bytes_ = rows_ * window * sizeof(float);
+    scratch_bytes_ = addressable_bytes(rows_ * window * int64_t{sizeof(float)});
     const View& weights = request.operands[1];
     if (weights.data == nullptr) return;
     if (geometry.groups == 1)

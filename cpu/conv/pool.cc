@@ -141,7 +141,7 @@ void pool_whole_planes(const ops::Pool& op, const KernelCall& call) {
   const View& x = call.operands[0];
   const int64_t length = element_count(x.sizes.subspan(2));
   if (length == 0) return is_max(op) ? max_pool<float>(op, call) : average_pool<float>(op, call);
-  reduce_kernels().reducer(is_max(op) ? ops::Reduce::Kind::kMax : ops::Reduce::Kind::kMean, false)(
+  vector_reducer(is_max(op) ? ops::Reduce::Kind::kMax : ops::Reduce::Kind::kMean, false)(
       call.results[0].as<float>(), 1, x.as<float>(), {x.sizes[0] * x.sizes[1], length, length});
 }
 
@@ -157,7 +157,7 @@ void pool_by_runs(const ops::Pool& op, const KernelCall& call) {
 }
 
 // Null if vectors would not help.
-KernelPtr prepare_vector_pool(const ops::Pool& op) {
+[[gnu::cold]] KernelPtr prepare_vector_pool(const ops::Pool& op) {
   // Longer sums need more precision.
   constexpr int64_t kMostTaps = 2048;
   if (op.kernel.empty()) return direct_kernel(op, pool_whole_planes);
@@ -168,7 +168,7 @@ KernelPtr prepare_vector_pool(const ops::Pool& op) {
 
 }  // namespace
 
-KernelPtr prepare(const ops::Pool& op, const KernelRequest& request) {
+[[gnu::cold]] KernelPtr prepare(const ops::Pool& op, const KernelRequest& request) {
   const DType dtype = request.operands[0].dtype;
   if (dtype == kFloat32 && op.indices == ops::Pool::Indices::kNone) {
     if (KernelPtr kernel = prepare_vector_pool(op)) return kernel;

@@ -21,7 +21,7 @@ struct BlockLayout {
 using BlockFunction = void (*)(void* out, const void* a, const void* b, int64_t rows,
                                int64_t columns, const BlockLayout& layout);
 
-// Functions for any strides, one element at a time.
+// Functions for any strides, one element at a time. No integer divisor may be zero.
 BlockFunction plain_unary(ops::Unary::Kind kind, DType dtype);
 BlockFunction plain_binary(ops::Binary::Kind kind, DType dtype);
 BlockFunction plain_cast(DType from, DType to);

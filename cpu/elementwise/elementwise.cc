@@ -35,8 +35,27 @@ struct MathRecipe {
   ops::Binary binary = {};
 };
 
+// Looks for a zero divisor first.
+struct IntegerDivisionRecipe : MathRecipe {
+  void run(const BlockLoop& blocks, const KernelCall& call) const {
+    const auto integer = [](const View& view, int64_t at) -> int64_t {
+      return view.dtype == kUInt8 ? view.as<uint8_t>()[at] : integer_at(view, at);
+    };
+    bool divides_by_zero = false;
+    blocks.loop.for_each_element([&](const Offsets<3>& at) {
+      const int64_t b = integer(call.operands[1], at[2]);
+      divides_by_zero |= binary.kind == ops::Binary::Kind::kPow
+                             ? b < 0 && integer(call.operands[0], at[1]) == 0
+                             : b == 0;
+    });
+    if (divides_by_zero) return refuse_zero_divisor(call.fault);
+    MathRecipe::run(blocks, call);
+  }
+};
+
 template <typename Struct>
-KernelPtr prepare_math(const Struct& op, const MathRecipe& recipe, const KernelRequest& request) {
+[[gnu::cold]] KernelPtr prepare_math(const Struct& op, const MathRecipe& recipe,
+                                     const KernelRequest& request) {
   // A fused chain of one step gathers strided elements into rows, where vectors can work on them.
   if (request.results[0].dtype == kFloat32 && recipe.for_layout({.column = {1, 1, 1}}) != nullptr &&
       recipe.plan(request.operands, request.results).function == recipe.plain) {
@@ -88,22 +107,25 @@ BlockLoop plan_binary(ops::Binary::Kind kind, const Loop<3>& loop) {
   return blocks;
 }
 
-KernelPtr prepare(const ops::Unary& op, const KernelRequest& request) {
+[[gnu::cold]] KernelPtr prepare(const ops::Unary& op, const KernelRequest& request) {
   const BlockFunction plain = plain_unary(op.kind, request.operands[0].dtype);
   return prepare_math(op, {.plain = plain, .unary = op}, request);
 }
 
-KernelPtr prepare(const ops::Binary& op, const KernelRequest& request) {
+[[gnu::cold]] KernelPtr prepare(const ops::Binary& op, const KernelRequest& request) {
   const BlockFunction plain = plain_binary(op.kind, request.operands[0].dtype);
-  return prepare_math(op, {.plain = plain, .is_binary = true, .binary = op}, request);
+  const MathRecipe recipe{.plain = plain, .is_binary = true, .binary = op};
+  if (op.may_divide_by_zero(request.operands[0].dtype))
+    return planned_kernel(IntegerDivisionRecipe{recipe}, request);
+  return prepare_math(op, recipe, request);
 }
 
-KernelPtr prepare(const ops::Where& /*op*/, const KernelRequest& request) {
+[[gnu::cold]] KernelPtr prepare(const ops::Where& /*op*/, const KernelRequest& request) {
   return for_element_size(request.results[0].dtype,
                           [&]<typename T>(T) { return planned_kernel(WhereRecipe<T>{}, request); });
 }
 
-KernelPtr prepare(const ops::Arange& op, const KernelRequest& /*request*/) {
+[[gnu::cold]] KernelPtr prepare(const ops::Arange& op, const KernelRequest& /*request*/) {
   return direct_kernel(op, count_up);
 }
 

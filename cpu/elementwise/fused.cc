@@ -238,7 +238,7 @@ class FusedRecipe {
 
 }  // namespace
 
-KernelPtr prepare(const ops::Fused& op, const KernelRequest& request) {
+[[gnu::cold]] KernelPtr prepare(const ops::Fused& op, const KernelRequest& request) {
   return planned_kernel(FusedRecipe(op, request), request);
 }
 

@@ -141,12 +141,9 @@ BlockFunction integer_unary(UnaryKind kind) {
   }
 }
 
-[[noreturn]] void refuse_zero_divisor() { refuse("integer division by zero"); }
-
-// Whether an integer divisor is -1, by which the lowest value cannot be divided. Refuses zero.
+// Whether an integer divisor is -1, by which the lowest value cannot be divided.
 template <typename T>
 bool only_negates(T divisor) {
-  if (divisor == 0) refuse_zero_divisor();
   return is_negative(divisor) && divisor == T(-1);
 }
 

@@ -139,7 +139,7 @@ class DftKernel final : public Kernel {
 
 }  // namespace
 
-KernelPtr prepare(const Dft& op, const KernelRequest& request) {
+[[gnu::cold]] KernelPtr prepare(const Dft& op, const KernelRequest& request) {
   if (request.operands[0].dtype == kFloat64)
     return std::make_unique<DftKernel<double>>(op, request);
   return std::make_unique<DftKernel<float>>(op, request);

@@ -24,6 +24,8 @@ revenant_library(
     ],
     implementation_deps = ["//base/platform:memory"],
     deps = [
+        "//base",
+        "//base:linking",
         "//cpu/simd",
         "@abseil-cpp//absl/functional:function_ref",
         "@highway//:hwy",
@@ -58,7 +60,6 @@ revenant_library(
         "prepare.cc",
         "prepare_narrow.cc",
     ],
-    hdrs = ["prepare_narrow.h"],
     deps = [
         ":format",
         ":gemm",

@@ -1,5 +1,6 @@
 #include "revenant/cpu/gemm/format.h"
 
+#include "revenant/base/linking.h"
 #include "revenant/base/platform/memory.h"
 #include "revenant/cpu/gemm/kernels.h"
 
@@ -22,6 +23,7 @@ CpuTraits CpuTraits::of_this_cpu() {
 // Smaller weights take more instructions, to widen them. So they pay only where float32 would wait
 // for its weights to arrive, which takes few rows and a distant cache.
 PackedFormat choose_format(WeightPrecision wanted, const WeightUse& use, const CpuTraits& cpu) {
+  if (if_linked<&small_weight_kernels>() == nullptr) return PackedFormat::kFloat32;
   constexpr int64_t kFloatBytes = sizeof(float);
   // Their tiles have at most four rows, so more would widen each weight again.
   constexpr int64_t kMostRows = 4;

@@ -58,7 +58,7 @@ struct GemmOutput {
 };
 
 // How packed weights are stored. int8 has one scale per column, and rounds each row of A to 16
-// bits.
+// bits. The smaller formats need link_small_weights().
 enum class PackedFormat : uint8_t { kFloat32, kBFloat16, kInt8 };
 
 // Ranges of packed columns start at multiples of this, which is the widest vector.

@@ -164,15 +164,13 @@ HWY_NOINLINE void multiply_by_int8(const Matrix& a, const PackedView& b, const O
 }
 
 void multiply_packed(const Matrix& a, const PackedView& b, const Output& c) {
+  if (a.rows > 0) multiply_strips(a, strips_of<float>(b), c);
+}
+
+void multiply_small_weights(const Matrix& a, const PackedView& b, const Output& c) {
   if (a.rows == 0) return;
-  switch (b.format) {
-    case PackedFormat::kFloat32:
-      return multiply_strips(a, strips_of<float>(b), c);
-    case PackedFormat::kBFloat16:
-      return multiply_strips(a, strips_of<hwy::bfloat16_t>(b), c);
-    case PackedFormat::kInt8:
-      return multiply_by_int8(a, b, c);
-  }
+  if (b.format == PackedFormat::kInt8) return multiply_by_int8(a, b, c);
+  multiply_strips(a, strips_of<hwy::bfloat16_t>(b), c);
 }
 
 // Packs contiguous columns by transposing squares.
@@ -305,6 +303,12 @@ const GemmKernels* target_kernels() {
   return &kKernels;
 }
 
+const GemmKernels* target_small_weight_kernels() {
+  static constexpr GemmKernels kKernels{kFloatLanes, pack_strip, multiply_small_weights,
+                                        multiply_unpacked, multiply_row};
+  return &kKernels;
+}
+
 }  // namespace
 }  // namespace revenant::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -313,8 +317,13 @@ HWY_AFTER_NAMESPACE();
 namespace revenant::cpu {
 
 HWY_EXPORT(target_kernels);
+HWY_EXPORT(target_small_weight_kernels);
 
 const GemmKernels& gemm_kernels() { return *HWY_DYNAMIC_DISPATCH(target_kernels)(); }
+
+const GemmKernels& small_weight_kernels() {
+  return *HWY_DYNAMIC_DISPATCH(target_small_weight_kernels)();
+}
 
 }  // namespace revenant::cpu
 #endif

@@ -29,5 +29,7 @@ struct GemmKernels {
 
 // The kernels of the best target that this CPU supports.
 const GemmKernels& gemm_kernels();
+// The same for weights that are packed as bfloat16 or int8. Reach it through if_linked().
+const GemmKernels& small_weight_kernels();
 
 }  // namespace revenant::cpu

@@ -5,6 +5,8 @@
 #include <new>
 
 #include "hwy/base.h"
+#include "revenant/base/addressable.h"
+#include "revenant/base/linking.h"
 #include "revenant/base/platform/memory.h"
 #include "revenant/cpu/gemm/gemm.h"
 #include "revenant/cpu/gemm/kernels.h"
@@ -58,14 +60,16 @@ int8_t quantize(float weight, float scale) {
 }  // namespace
 
 size_t packed_bytes(int64_t rows, int64_t columns, PackedFormat format) {
-  const size_t scale = format == PackedFormat::kInt8 ? sizeof(float) : 0;
-  return hwy::RoundUpTo(columns, kColumnAlignment) * (bytes_per_column(rows, format) + scale);
+  const int64_t scale = format == PackedFormat::kInt8 ? sizeof(float) : 0;
+  return addressable_bytes(static_cast<int64_t>(hwy::RoundUpTo(columns, kColumnAlignment)) *
+                           (bytes_per_column(rows, format) + scale));
 }
 
 PackedView pack_columns(int64_t rows, int64_t columns, int64_t row_stride,
                         absl::FunctionRef<const float*()> next_column, PackedFormat format,
                         std::byte* memory) {
-  const GemmKernels& kernels = gemm_kernels();
+  const GemmKernels& kernels =
+      format == PackedFormat::kFloat32 ? gemm_kernels() : if_linked<&small_weight_kernels>()();
   const int64_t lanes = kernels.lanes;
   const int64_t column_bytes = bytes_per_column(rows, format);
   auto* scales =

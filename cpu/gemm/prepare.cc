@@ -267,7 +267,7 @@ class RowKernel final : public Kernel {
   decltype(GemmKernels::multiply_row) multiply_ = gemm_kernels().multiply_row;
 };
 
-KernelPtr prepare_product(const KernelRequest& request, bool transposed) {
+[[gnu::cold]] KernelPtr prepare_product(const KernelRequest& request, bool transposed) {
   if (KernelPtr kernel = RowKernel::if_suited(request, transposed)) return kernel;
   const DType dtype = request.operands[0].dtype;
   if (dtype == kFloat32) return std::make_unique<ProductKernel<float>>(request, transposed);
@@ -278,11 +278,11 @@ KernelPtr prepare_product(const KernelRequest& request, bool transposed) {
 
 }  // namespace
 
-KernelPtr prepare(const ops::MatMul& /*op*/, const KernelRequest& request) {
+[[gnu::cold]] KernelPtr prepare(const ops::MatMul& /*op*/, const KernelRequest& request) {
   return prepare_product(request, false);
 }
 
-KernelPtr prepare(const ops::Linear& /*op*/, const KernelRequest& request) {
+[[gnu::cold]] KernelPtr prepare(const ops::Linear& /*op*/, const KernelRequest& request) {
   return prepare_product(request, true);
 }
 

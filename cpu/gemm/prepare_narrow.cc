@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "revenant/cpu/gemm/narrow.h"
-#include "revenant/cpu/gemm/prepare_narrow.h"
+#include "revenant/cpu/kernels.h"
 #include "revenant/tensor/weight_kernel.h"
 
 namespace revenant::cpu {
@@ -97,7 +97,7 @@ class NarrowProductsKernel final : public WeightKernel {
 
 }  // namespace
 
-KernelPtr prepare(const NarrowProducts& op, const KernelRequest& request) {
+[[gnu::cold]] KernelPtr prepare(const NarrowProducts& op, const KernelRequest& request) {
   return std::make_unique<NarrowProductsKernel>(op, request);
 }
 

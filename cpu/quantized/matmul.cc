@@ -210,7 +210,7 @@ class QuantizedMatMulKernel final : public Kernel {
 
 }  // namespace
 
-KernelPtr prepare(const ops::QuantizedMatMul& /*op*/, const KernelRequest& request) {
+[[gnu::cold]] KernelPtr prepare(const ops::QuantizedMatMul& /*op*/, const KernelRequest& request) {
   return std::make_unique<QuantizedMatMulKernel>(request);
 }
 

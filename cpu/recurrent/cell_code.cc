@@ -2,6 +2,8 @@
 
 #include <type_traits>
 
+#include "revenant/base/linking.h"
+
 namespace revenant::cpu {
 namespace {
 
@@ -52,6 +54,12 @@ bool has_tuned_gates(const Recurrent& op, const CellOptions& options, Phase firs
   return true;
 }
 
+// Null if the program was linked without it.
+auto tuned_gates(Recurrent::Cell cell) {
+  if (cell == Recurrent::Cell::kRnn) return if_linked<&rnn_gates>();
+  return cell == Recurrent::Cell::kGru ? if_linked<&gru_gates>() : if_linked<&lstm_gates>();
+}
+
 }  // namespace
 
 template <typename T>
@@ -62,10 +70,11 @@ CellCode<T> cell_code(const Recurrent& op, int64_t direction, bool has_peepholes
   const std::array<Phase, 2> phases = phases_of(op, code.options, has_peepholes);
   code.phases = {plain_gates<T>(phases[0]), plain_gates<T>(phases[1])};
   if constexpr (std::is_same_v<T, float>) {
-    if (has_tuned_gates(op, code.options, phases[0])) {
-      const bool hard = has_hard_gates(code.options, phases[0]);
-      code.phases = {tuned_gates(phases[0], hard), tuned_gates(phases[1], hard)};
-    }
+    const auto usual = tuned_gates(op.cell);
+    const bool is_rare = has_peepholes || has_hard_gates(code.options, phases[0]);
+    const auto first = is_rare ? if_linked<&rare_gates>() : usual;
+    if (has_tuned_gates(op, code.options, phases[0]) && first != nullptr && usual != nullptr)
+      code.phases = {first(phases[0]), usual(phases[1])};
   }
   return code;
 }

@@ -95,9 +95,13 @@ struct PhaseKernels {
   void (*multiply_and_finish)(const RowProduct& product, const GateBlock<T>& block) = nullptr;
 };
 
-// Vector code for the usual activations, on the best target that this CPU supports. A GRU, or an
-// LSTM without peepholes, may have hard sigmoids for its gates.
-PhaseKernels<float> tuned_gates(Phase phase, bool hard_gates);
+// Vector code for the usual activations, on the best target that this CPU supports. Each kind of
+// cell has a function of its own, so that a program can be linked without the others.
+PhaseKernels<float> rnn_gates(Phase phase);
+PhaseKernels<float> gru_gates(Phase phase);
+PhaseKernels<float> lstm_gates(Phase phase);
+// For kPeepholeLstm; and for kGru, kGruReset and kLstm with hard sigmoids for their gates.
+PhaseKernels<float> rare_gates(Phase phase);
 
 // Scalar code for any options; T is float or double.
 template <typename T>

@@ -5,12 +5,12 @@
 #include <type_traits>
 #include <vector>
 
-#include "revenant/base/text.h"
+#include "revenant/base/addressable.h"
 #include "revenant/base/thread_pool.h"
+#include "revenant/cpu/elements.h"
 #include "revenant/cpu/gemm/request.h"
 #include "revenant/cpu/kernels.h"
 #include "revenant/cpu/recurrent/block.h"
-#include "revenant/cpu/recurrent/embedded.h"
 #include "revenant/cpu/recurrent/single_step.h"
 #include "revenant/tensor/weight_kernel.h"
 
@@ -42,21 +42,27 @@ Sequence<T> sequence_of(const View& view, bool rows_first, const int64_t* order)
           .order = order};
 }
 
-// Checks the lengths, and sorts them into `sorted`. Returns `order`, filled with the row that each
-// came from, or null if they were sorted already.
-const int64_t* sort_lengths(const View& given, int64_t steps, int64_t* sorted, int64_t* order) {
-  const int64_t rows = given.sizes[0];
-  const auto length = [&](int64_t row) -> int64_t {
-    const int64_t at = row * given.strides[0];
-    return given.dtype == kInt32 ? given.as<int32_t>()[at] : given.as<int64_t>()[at];
-  };
-  for (int64_t row = 0; row < rows; ++row) {
-    sorted[row] = length(row);
-    if (sorted[row] < 0 || sorted[row] > steps) {
-      refuse("recurrent: lengths[", row, "] is ", sorted[row], ", but it must be from 0 to ", steps,
-             ", the input's number of time steps");
-    }
+int64_t length_at(const View& lengths, int64_t row) {
+  return integer_at(lengths, row * lengths.strides[0]);
+}
+
+// Reports the first that is out of range.
+bool check_lengths(const View& lengths, int64_t steps, Fault* fault) {
+  for (int64_t row = 0; row < lengths.sizes[0]; ++row) {
+    const int64_t length = length_at(lengths, row);
+    if (length >= 0 && length <= steps) continue;
+    refuse_length(fault, row, length, steps);
+    return false;
   }
+  return true;
+}
+
+// Sorts the lengths into `sorted`. Returns `order`, filled with the row that each came from, or
+// null if they were sorted already.
+const int64_t* sort_lengths(const View& given, int64_t* sorted, int64_t* order) {
+  const int64_t rows = given.sizes[0];
+  const auto length = [&](int64_t row) { return length_at(given, row); };
+  for (int64_t row = 0; row < rows; ++row) sorted[row] = length(row);
   if (std::is_sorted(sorted, sorted + rows, std::greater<>())) return nullptr;
   std::iota(order, order + rows, 0);
   std::sort(order, order + rows, [sorted](int64_t a, int64_t b) {
@@ -99,7 +105,7 @@ class RecurrentKernel final : public WeightKernel {
   }
 
   size_t scratch_bytes() const override {
-    return blocks_offset_ + workers_ * schedule_.block_size * sizeof(T);
+    return blocks_offset_ + addressable_bytes(workers_ * schedule_.block_size * int64_t{sizeof(T)});
   }
 
   bool reads_operand(size_t index) const override {
@@ -136,8 +142,9 @@ class RecurrentKernel final : public WeightKernel {
     if (lengths.rows == 0) return;
     const int64_t* order = nullptr;
     if (const View& given = call.operands[Recurrent::kLengths]; given.present) {
+      if (!check_lengths(given, steps, call.fault)) return;
       auto* sorted = reinterpret_cast<int64_t*>(call.scratch + lengths_offset_);
-      order = sort_lengths(given, steps, sorted, sorted + lengths.rows);
+      order = sort_lengths(given, sorted, sorted + lengths.rows);
       lengths.sorted = sorted;
     }
     const StackTensors<T> tensors{sequence_of<T>(input, batch_first_, order),
@@ -297,14 +304,17 @@ class RecurrentKernel final : public WeightKernel {
 
 }  // namespace
 
-KernelPtr prepare(const Recurrent& op, const KernelRequest& request) {
-  if (request.operands[Recurrent::kInput].dtype == kFloat64) {
-    return std::make_unique<RecurrentKernel<double>>(op, request);
-  }
+[[gnu::cold]] KernelPtr prepare(const Recurrent& op, const KernelRequest& request) {
+  if (request.operands[Recurrent::kInput].dtype == kFloat64)
+    return prepare_linked<Recurrent, &prepare_in_float64>(op, request);
   return std::make_unique<RecurrentKernel<float>>(op, request);
 }
 
-KernelPtr prepare(const ops::EmbeddedRecurrent& op, const KernelRequest& request) {
+[[gnu::cold]] KernelPtr prepare_in_float64(const Recurrent& op, const KernelRequest& request) {
+  return std::make_unique<RecurrentKernel<double>>(op, request);
+}
+
+[[gnu::cold]] KernelPtr prepare(const ops::EmbeddedRecurrent& op, const KernelRequest& request) {
   const View& embedding = *(request.operands.end() - 1);
   KernelRequest of_layer = request;
   of_layer.operands = std::span(request.operands.begin(), request.operands.end() - 1);

@@ -266,26 +266,23 @@ PhaseKernels<float> kernels_of() {
   return {finish<C>, multiply_and_finish<C>};
 }
 
-PhaseKernels<float> target_gates(Phase phase, bool hard_gates) {
-  switch (phase) {
-    case Phase::kTanhRnn:
-      return kernels_of<TanhRnn>();
-    case Phase::kReluRnn:
-      return kernels_of<ReluRnn>();
-    case Phase::kGru:
-      return hard_gates ? kernels_of<Gru<true>>() : kernels_of<Gru<false>>();
-    case Phase::kGruReset:
-      return hard_gates ? kernels_of<GruReset<true>>() : kernels_of<GruReset<false>>();
-    case Phase::kGruCandidate:
-      return kernels_of<GruCandidate>();
-    case Phase::kLstm:
-      return hard_gates ? kernels_of<Lstm<true>>() : kernels_of<Lstm<false>>();
-    case Phase::kPeepholeLstm:
-      return kernels_of<PeepholeLstm>();
-    case Phase::kProjection:
-      break;
-  }
-  return kernels_of<Projection>();
+PhaseKernels<float> target_rnn(Phase phase) {
+  return phase == Phase::kReluRnn ? kernels_of<ReluRnn>() : kernels_of<TanhRnn>();
+}
+
+PhaseKernels<float> target_gru(Phase phase) {
+  if (phase == Phase::kGru) return kernels_of<Gru<false>>();
+  return phase == Phase::kGruReset ? kernels_of<GruReset<false>>() : kernels_of<GruCandidate>();
+}
+
+PhaseKernels<float> target_lstm(Phase phase) {
+  return phase == Phase::kLstm ? kernels_of<Lstm<false>>() : kernels_of<Projection>();
+}
+
+PhaseKernels<float> target_rare(Phase phase) {
+  if (phase == Phase::kGru) return kernels_of<Gru<true>>();
+  if (phase == Phase::kGruReset) return kernels_of<GruReset<true>>();
+  return phase == Phase::kLstm ? kernels_of<Lstm<true>>() : kernels_of<PeepholeLstm>();
 }
 
 }  // namespace
@@ -295,11 +292,15 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace revenant::cpu {
 
-HWY_EXPORT(target_gates);
+HWY_EXPORT(target_rnn);
+HWY_EXPORT(target_gru);
+HWY_EXPORT(target_lstm);
+HWY_EXPORT(target_rare);
 
-PhaseKernels<float> tuned_gates(Phase phase, bool hard_gates) {
-  return HWY_DYNAMIC_DISPATCH(target_gates)(phase, hard_gates);
-}
+PhaseKernels<float> rnn_gates(Phase phase) { return HWY_DYNAMIC_DISPATCH(target_rnn)(phase); }
+PhaseKernels<float> gru_gates(Phase phase) { return HWY_DYNAMIC_DISPATCH(target_gru)(phase); }
+PhaseKernels<float> lstm_gates(Phase phase) { return HWY_DYNAMIC_DISPATCH(target_lstm)(phase); }
+PhaseKernels<float> rare_gates(Phase phase) { return HWY_DYNAMIC_DISPATCH(target_rare)(phase); }
 
 }  // namespace revenant::cpu
 #endif

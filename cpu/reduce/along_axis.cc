@@ -36,7 +36,7 @@ template <typename T>
 void arg_reduce(const ops::ArgReduce& op, const KernelCall& call) {
   const View& x = call.operands[0];
   const AroundAxis shape(x, axis_of(x, op.axis));
-  if (shape.length == 0) refuse(op.label(), ": the axis is empty");
+  if (shape.length == 0) return refuse_value(call.fault, {op.label(), ": the axis is empty"});
   const auto beats = [&](T a, T b) {
     return (op.largest ? a > b : a < b) || (is_nan(a) && !is_nan(b));
   };
@@ -88,8 +88,8 @@ void softmax_float64(const ops::Softmax& op, const KernelCall& call) {
 void softmax_float32(const ops::Softmax& op, const KernelCall& call) {
   const View& x = call.operands[0];
   const AroundAxis shape(x, axis_of(x, op.axis));
-  reduce_kernels().softmax(call.results[0].as<float>(), x.as<float>(), shape.outer, shape.length,
-                           shape.inner, op.log);
+  vector_softmax(call.results[0].as<float>(), x.as<float>(), shape.outer, shape.length, shape.inner,
+                 op.log);
 }
 
 template <typename T>
@@ -114,23 +114,23 @@ void top_k(const ops::TopK& op, const KernelCall& call) {
 
 }  // namespace
 
-KernelPtr prepare(const ops::ArgReduce& op, const KernelRequest& request) {
+[[gnu::cold]] KernelPtr prepare(const ops::ArgReduce& op, const KernelRequest& request) {
   return direct_kernel(op, for_arithmetic_type(request.operands[0].dtype,
                                                []<typename T>(T) { return &arg_reduce<T>; }));
 }
 
-KernelPtr prepare(const ops::CumSum& op, const KernelRequest& request) {
+[[gnu::cold]] KernelPtr prepare(const ops::CumSum& op, const KernelRequest& request) {
   return direct_kernel(op, for_arithmetic_type(request.operands[0].dtype,
                                                []<typename T>(T) { return &running_sum<T>; }));
 }
 
-KernelPtr prepare(const ops::Softmax& op, const KernelRequest& request) {
+[[gnu::cold]] KernelPtr prepare(const ops::Softmax& op, const KernelRequest& request) {
   return direct_kernel(op, for_float_type(request.operands[0].dtype, []<typename T>(T) {
                          return std::is_same_v<T, float> ? softmax_float32 : softmax_float64;
                        }));
 }
 
-KernelPtr prepare(const ops::TopK& op, const KernelRequest& request) {
+[[gnu::cold]] KernelPtr prepare(const ops::TopK& op, const KernelRequest& request) {
   const View& x = request.operands[0];
   return direct_kernel(op, for_arithmetic_type(x.dtype, []<typename T>(T) { return &top_k<T>; }),
                        AroundAxis(x, axis_of(x, op.axis)).length * sizeof(int64_t));

@@ -43,9 +43,9 @@ struct LayerNormRecipe {
       const auto parameter = [&](size_t index) {
         return plan.vector_affine ? call.operands[index].as<float>() : nullptr;
       };
-      kernels->layer_norm({call.results[0].as<float>(), call.operands[0].as<float>(), parameter(1),
-                           parameter(2), call.results[1].as<float>(), call.results[2].as<float>(),
-                           plan.rows, plan.columns, op.eps});
+      vector_layer_norm({call.results[0].as<float>(), call.operands[0].as<float>(), parameter(1),
+                         parameter(2), call.results[1].as<float>(), call.results[2].as<float>(),
+                         plan.rows, plan.columns, op.eps});
     } else {
       for (int64_t row = 0; row < plan.rows; ++row) normalize(call, row, plan.columns);
     }
@@ -83,7 +83,6 @@ struct LayerNormRecipe {
   }
 
   ops::LayerNorm op;
-  const ReduceKernels* kernels = &reduce_kernels();
 };
 
 template <typename T>
@@ -126,8 +125,7 @@ class BatchNormRecipe {
       const LoopAxis<3> columns = loop.axis(0);
       const LoopAxis<3> rows = loop.axis(1);
       if (columns.strides[0] == 1 && columns.strides[1] == 1) {
-        const auto affine =
-            columns.strides[2] == 0 ? kernels_->affine_by_row : kernels_->affine_by_column;
+        const auto affine = vector_affine(columns.strides[2] == 0);
         return loop.for_each(2, [&](const Offsets<3>& at) {
           affine({out + at[0], x + at[1], mean + at[2], scale + at[2], bias + at[2],
                   rows.strides[0], rows.strides[1], rows.strides[2], rows.size, columns.size});
@@ -157,18 +155,17 @@ class BatchNormRecipe {
   double eps_;
   int64_t channels_;
   std::vector<T> table_;  // Empty unless all parameters are constants.
-  const ReduceKernels* kernels_ = &reduce_kernels();
 };
 
 }  // namespace
 
-KernelPtr prepare(const ops::LayerNorm& op, const KernelRequest& request) {
+[[gnu::cold]] KernelPtr prepare(const ops::LayerNorm& op, const KernelRequest& request) {
   return for_float_type(request.operands[0].dtype, [&]<typename T>(T) {
     return planned_kernel(LayerNormRecipe<T>{op}, request);
   });
 }
 
-KernelPtr prepare(const ops::BatchNorm& op, const KernelRequest& request) {
+[[gnu::cold]] KernelPtr prepare(const ops::BatchNorm& op, const KernelRequest& request) {
   return for_float_type(request.operands[0].dtype, [&]<typename T>(T) {
     return planned_kernel(BatchNormRecipe<T>(op, request), request);
   });

@@ -118,7 +118,7 @@ class ReduceKernel final : public Kernel {
     const LoopAxis<1> reduced = plan.reduced.axis(0);
     const bool lines_adjoin = kept.strides == Offsets<2>{1, 1};
     if (!lines_adjoin && reduced.strides[0] != 1) return;
-    plan.vector = reduce_kernels().reducer(op_.kind, lines_adjoin);
+    plan.vector = vector_reducer(op_.kind, lines_adjoin);
     plan.lines = {kept.size, reduced.size, lines_adjoin ? reduced.strides[0] : kept.strides[0]};
   }
 
@@ -140,7 +140,7 @@ class ReduceKernel final : public Kernel {
 
 }  // namespace
 
-KernelPtr prepare(const ops::Reduce& op, const KernelRequest& request) {
+[[gnu::cold]] KernelPtr prepare(const ops::Reduce& op, const KernelRequest& request) {
   return std::make_unique<ReduceKernel>(op, request);
 }
 

@@ -320,12 +320,11 @@ void affine(const AffineRows& given) {
   }
 }
 
-const ReduceKernels* target_reduce_kernels() {
-  static constexpr ReduceKernels kKernels{
-      find_reducer<Kind::kSum, Kind::kMean, Kind::kMax, Kind::kMin>, softmax, layer_norm,
-      affine<true>, affine<false>};
-  return &kKernels;
+ReduceFunction choose_reducer(Kind kind, bool lines_adjoin) {
+  return find_reducer<Kind::kSum, Kind::kMean, Kind::kMax, Kind::kMin>(kind, lines_adjoin);
 }
+
+AffineFunction choose_affine(bool by_row) { return by_row ? affine<true> : affine<false>; }
 
 }  // namespace
 }  // namespace revenant::cpu::HWY_NAMESPACE
@@ -334,9 +333,23 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace revenant::cpu {
 
-HWY_EXPORT(target_reduce_kernels);
+HWY_EXPORT(choose_reducer);
+HWY_EXPORT(softmax);
+HWY_EXPORT(layer_norm);
+HWY_EXPORT(choose_affine);
 
-const ReduceKernels& reduce_kernels() { return *HWY_DYNAMIC_DISPATCH(target_reduce_kernels)(); }
+ReduceFunction vector_reducer(ops::Reduce::Kind kind, bool lines_adjoin) {
+  return HWY_DYNAMIC_DISPATCH(choose_reducer)(kind, lines_adjoin);
+}
+
+void vector_softmax(float* out, const float* x, int64_t outer, int64_t length, int64_t inner,
+                    bool log) {
+  HWY_DYNAMIC_DISPATCH(softmax)(out, x, outer, length, inner, log);
+}
+
+void vector_layer_norm(const LayerNormRows& rows) { HWY_DYNAMIC_DISPATCH(layer_norm)(rows); }
+
+AffineFunction vector_affine(bool by_row) { return HWY_DYNAMIC_DISPATCH(choose_affine)(by_row); }
 
 }  // namespace revenant::cpu
 #endif

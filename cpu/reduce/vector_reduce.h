@@ -46,19 +46,16 @@ struct AffineRows {
   int64_t columns;
 };
 
-// The loops of one Highway target.
-struct ReduceKernels {
-  // Null for a kind that has no vector loop.
-  ReduceFunction (*reducer)(ops::Reduce::Kind kind, bool lines_adjoin);
-  // Along the middle axis of a contiguous [outer, length, inner].
-  void (*softmax)(float* out, const float* x, int64_t outer, int64_t length, int64_t inner,
-                  bool log);
-  void (*layer_norm)(const LayerNormRows& rows);
-  void (*affine_by_row)(const AffineRows& rows);
-  void (*affine_by_column)(const AffineRows& rows);
-};
+using AffineFunction = void (*)(const AffineRows& rows);
 
-// Those of the best target that this CPU supports.
-const ReduceKernels& reduce_kernels();
+// Each is for the best target that this CPU supports.
+
+// Null for a kind that has no vector loop.
+ReduceFunction vector_reducer(ops::Reduce::Kind kind, bool lines_adjoin);
+// Along the middle axis of a contiguous [outer, length, inner].
+void vector_softmax(float* out, const float* x, int64_t outer, int64_t length, int64_t inner,
+                    bool log);
+void vector_layer_norm(const LayerNormRows& rows);
+AffineFunction vector_affine(bool by_row);
 
 }  // namespace revenant::cpu

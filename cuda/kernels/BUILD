@@ -34,7 +34,10 @@ genrule(
         "//tensor:device_headers",
         "@revenant_cuda//:version.txt",
     ],
-    outs = ["image.c"],
+    outs = [
+        "image.c",
+        "resources.txt",
+    ],
     # The sanitizers' Clang is newer than nvcc knows, and only preprocesses here.
     cmd = select({
         "//bazel:sanitized": "export NVCC_APPEND_FLAGS=--allow-unsupported-compiler",
@@ -44,9 +47,10 @@ genrule(
         trap 'rm -rf "$$work"' EXIT
         ln -s "$$PWD/$$(dirname $(location kernels.cu))/../.." "$$work/revenant"
         '{home}/bin/nvcc' --fatbin -std=c++20 --compiler-bindir=$(CC) --Werror=all-warnings \\
-            --generate-code=arch=compute_80,code=[sm_80,sm_90,compute_80] \\
-            -I"$$work" $(location kernels.cu) -o "$$work/image"
-        '{home}/bin/bin2c' --const --type longlong --name revenant_cuda_image "$$work/image" >$@
+            --generate-code=arch=compute_80,code=[sm_80,sm_90,sm_100,sm_120,compute_80] \\
+            -I"$$work" $(location kernels.cu) -o "$$work/image" --resource-usage 2>$(location resources.txt) ||
+            (cat $(location resources.txt) >&2 && false)
+        '{home}/bin/bin2c' --const --type longlong --name revenant_cuda_image "$$work/image" >$(location image.c)
     """.format(home = CUDA_HOME),
     message = "Compiling the CUDA kernels",
     target_compatible_with = NEEDS_CUDA,

@@ -6,8 +6,12 @@
 #include "revenant/tensor/dtype.h"
 #include "revenant/tensor/ops/kinds.h"
 
-// Calls X with each kernel's struct and how many threads work on one item.
-#define REVENANT_CUDA_KERNELS(X) \
+// The kernels that share items among any number of threads. Calls X with each one's struct, and how
+// many threads work on one item.
+#define REVENANT_ITEM_KERNELS(X) \
+  X(WriteBytes, 1)               \
+  X(MoveRows, 1)                 \
+  X(Fused, 1)                    \
   X(Cast, 1)                     \
   X(Unary, 1)                    \
   X(Binary, 1)                   \
@@ -28,6 +32,9 @@
   X(KeepIdleState, 1)            \
   X(Gates, 1)                    \
   X(CommitStep, 1)
+
+// Those whose threads work together, in a shape that their caller chooses.
+#define REVENANT_BLOCK_KERNELS(X) X(PersistentRnn) X(PersistentGru) X(PersistentLstm)
 
 namespace revenant::cuda::kernels {
 
@@ -71,17 +78,34 @@ struct Fault {
   int64_t size;
 };
 
+// One item per byte.
+struct WriteBytes {
+  void* out;
+  uint8_t bytes[512];
+};
+
+// One item per element of the batch. See RowMove, but these count elements.
+struct MoveRows {
+  Array batch;
+  const void* rows;
+  int64_t row_count, offset, run_length;
+  bool is_to_batch;
+};
+
 struct Cast {
   Walk<2> walk;
   Array out, x;
 };
 
+struct UnaryFunction {
+  ops::UnaryKind kind = ops::UnaryKind::kAbs;
+  double alpha = 0, beta = 0;
+};
+
 struct Unary {
-  using Kind = ops::UnaryKind;
   Walk<2> walk;
   Array out, x;
-  Kind kind;
-  double alpha, beta;
+  UnaryFunction function;
 };
 
 struct Binary {
@@ -91,6 +115,27 @@ struct Binary {
   Kind kind;
   bool is_comparison;
   Fault* fault;  // Null unless integers are divided.
+};
+
+// Values are numbered: first the operands, then one for each step. Each thread needs shared memory
+// for all of them.
+struct Fused {
+  static constexpr int kMaxOperands = 8;
+  static constexpr int kMaxSteps = 16;
+  static constexpr int kMaxResults = 4;
+  static constexpr int kMaxArrays = kMaxOperands + kMaxResults;
+  struct Step {
+    uint8_t a = 0, b = 0;
+    bool is_binary = false;
+    ops::BinaryKind binary = ops::BinaryKind::kAdd;
+    UnaryFunction unary = {};
+  };
+
+  Walk<kMaxArrays> walk;
+  void* arrays[kMaxArrays];  // Of floats. The results start at kMaxOperands.
+  Step steps[kMaxSteps];
+  uint8_t results[kMaxResults];
+  int operand_count, step_count, result_count;
 };
 
 struct Where {
@@ -202,17 +247,25 @@ struct Sequences {
   int64_t time_stride, batch_stride;
 };
 
+// The steps that each sequence takes: what is left of its length after `earlier`, up to `most`.
+// Without an array, each takes `most`.
+struct Lengths {
+  Array array;
+  int64_t earlier, most;
+};
+
 // Copies sequences, with zeros past each one's length. In place unless it reverses them.
 struct Retime {
   Sequences out, x;
-  Array lengths;
+  Lengths lengths;
   int64_t batch, features;
   bool reverse;
 };
 
 // Gives sequences of length 0 their initial state, or zeros. States are [passes, batch, size].
 struct KeepIdleState {
-  Array state, initial, lengths;
+  Array state, initial;
+  Lengths lengths;
   int64_t batch, size;
 };
 
@@ -231,13 +284,52 @@ struct Gates {
   Function functions[3];
   double clip;
   bool input_forget;
-  Array out, from_input, from_state, input_bias, state_bias, peepholes, h, c, lengths;
+  Array out, from_input, from_state, input_bias, state_bias, peepholes, h, c;
+  Lengths lengths;
 };
 
 // Makes `next` the state and the step's output, for the sequences that have not ended.
 struct CommitStep {
-  Array h, out, next, lengths;
+  Array h, out, next;
+  Lengths lengths;
   int64_t size, step;
 };
+
+// One layer of float32, in all its directions. persistent.h tells how the threads share it.
+struct PersistentLayer {
+  // So many threads can each have 128 registers, of which an LSTM's weights take half.
+  static constexpr int kMaxThreads = 512;
+  static constexpr int kHeldColumns = 16;
+  struct Pass {
+    const void* weights;     // [gates * hidden, hidden]
+    const void* from_input;  // The input's products: gates * hidden for each vector.
+    Array input_bias, state_bias;
+    bool is_reversed;
+  };
+
+  Pass passes[2];
+  int directions, hidden, batch, steps;
+  int time_stride, row_stride;  // In vectors, of the input and of the output.
+  int starts[4];                // The first row of each gate, in PyTorch's order.
+  bool is_relu;
+  Lengths lengths;
+  Array h0, c0;  // These, h and c are [directions, batch, hidden].
+  void* h;
+  void* c;
+  void* y;
+  void* exchange;  // Room for h twice.
+
+  int lanes;  // The threads of one unit: a power of two, up to a warp.
+  int quads;  // Each takes four times so many columns, of which kHeldColumns are in registers.
+  int group_blocks;  // If there are several, the launch is cooperative.
+  int group_rows;    // At most `lanes`.
+  int groups;        // In each direction.
+};
+
+template <int kGates>
+struct Persistent : PersistentLayer {};
+using PersistentRnn = Persistent<1>;
+using PersistentGru = Persistent<3>;
+using PersistentLstm = Persistent<4>;
 
 }  // namespace revenant::cuda::kernels

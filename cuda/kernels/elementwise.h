@@ -6,8 +6,8 @@
 namespace revenant::cuda::kernels {
 
 template <typename T>
-REVENANT_DEVICE T unary(const Unary& op, T x) {
-  using Kind = Unary::Kind;
+REVENANT_DEVICE T unary(const UnaryFunction& op, T x) {
+  using Kind = ops::UnaryKind;
   const auto alpha = static_cast<T>(op.alpha);
   constexpr auto kInverseRoot2 = static_cast<T>(0.70710678118654752440);
   constexpr auto kRoot8OverPi = static_cast<T>(1.59576912160573071176);
@@ -82,8 +82,8 @@ REVENANT_DEVICE T unary(const Unary& op, T x) {
   return x;
 }
 
-REVENANT_DEVICE int64_t unary(const Unary& op, int64_t x) {
-  using Kind = Unary::Kind;
+REVENANT_DEVICE int64_t unary(const UnaryFunction& op, int64_t x) {
+  using Kind = ops::UnaryKind;
   switch (op.kind) {
     case Kind::kNot:
       return x == 0 ? 1 : 0;
@@ -102,8 +102,9 @@ REVENANT_DEVICE int64_t unary(const Unary& op, int64_t x) {
 
 REVENANT_DEVICE void run(const Unary& op, int64_t item) {
   const Offsets<2> at = locate(op.walk, item);
-  with_number(op.x,
-              [&]<typename T>(T) { store(op.out, at.in[0], unary(op, load<T>(op.x, at.in[1]))); });
+  with_number(op.x, [&]<typename T>(T) {
+    store(op.out, at.in[0], unary(op.function, load<T>(op.x, at.in[1])));
+  });
 }
 
 // Whether an integer can be divided by `divisor` as C++ does it. Reports zero.
@@ -148,14 +149,14 @@ REVENANT_DEVICE T power(T base, T exponent, [[maybe_unused]] Fault* fault) {
 }
 
 template <typename T>
-REVENANT_DEVICE T arithmetic(const Binary& op, T a, T b) {
+REVENANT_DEVICE T arithmetic(Binary::Kind kind, T a, T b, Fault* fault) {
   using Kind = Binary::Kind;
   if constexpr (!kIsFloat<T>) {
-    if (op.kind == Kind::kBitAnd) return a & b;
-    if (op.kind == Kind::kBitOr) return a | b;
-    if (op.kind == Kind::kBitXor) return a ^ b;
+    if (kind == Kind::kBitAnd) return a & b;
+    if (kind == Kind::kBitOr) return a | b;
+    if (kind == Kind::kBitXor) return a ^ b;
   }
-  switch (op.kind) {
+  switch (kind) {
     case Kind::kAdd:
     case Kind::kOr:
       return plus(a, b);
@@ -166,12 +167,12 @@ REVENANT_DEVICE T arithmetic(const Binary& op, T a, T b) {
     case Kind::kSub:
       return minus(a, b);
     case Kind::kDiv:
-      return quotient(a, b, op.fault);
+      return quotient(a, b, fault);
     case Kind::kRemainder:
     case Kind::kFmod:
-      return rest(a, b, op.kind == Kind::kRemainder, op.fault);
+      return rest(a, b, kind == Kind::kRemainder, fault);
     case Kind::kPow:
-      return power(a, b, op.fault);
+      return power(a, b, fault);
     case Kind::kPrelu:
       return a < 0 ? times(a, b) : a;
     default:
@@ -200,7 +201,7 @@ REVENANT_DEVICE void run(const Binary& op, int64_t item) {
   with_number(op.a, [&]<typename T>(T) {
     const T a = load<T>(op.a, at.in[1]);
     const T b = load<T>(op.b, at.in[2]);
-    if (!op.is_comparison) return store(op.out, at.in[0], arithmetic(op, a, b));
+    if (!op.is_comparison) return store(op.out, at.in[0], arithmetic(op.kind, a, b, op.fault));
     write(op.out.data, at.in[0], compare(op.kind, a, b));
   });
 }

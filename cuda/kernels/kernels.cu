@@ -1,20 +1,20 @@
-// The entry points. Each shares its items among the grid, and is found by name when it is loaded.
+// The entry points. Each is found by name when it is loaded.
 #include "revenant/cuda/kernels/bodies.h"
 
 namespace revenant::cuda::kernels {
 
-template <int kThreadsPerItem, typename Arguments>
-REVENANT_DEVICE void run_grid(const Arguments& arguments, int64_t items) {
-  const int64_t thread = int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
-  const int64_t stride = int64_t{gridDim.x} * blockDim.x / kThreadsPerItem;
-  for (int64_t item = thread / kThreadsPerItem; item < items; item += stride) run(arguments, item);
-}
-
-#define REVENANT_ENTRY_POINT(Name, kThreadsPerItem)                                  \
+#define REVENANT_ITEM_ENTRY(Name, kThreadsPerItem)                                   \
   extern "C" __global__ void revenant_##Name(const __grid_constant__ Name arguments, \
                                              int64_t items) {                        \
-    run_grid<kThreadsPerItem>(arguments, items);                                     \
+    run_items<kThreadsPerItem>(arguments, items);                                    \
   }
-REVENANT_CUDA_KERNELS(REVENANT_ENTRY_POINT)
+REVENANT_ITEM_KERNELS(REVENANT_ITEM_ENTRY)
+
+#define REVENANT_BLOCK_ENTRY(Name)                                \
+  extern "C" __global__ void __launch_bounds__(Name::kMaxThreads) \
+      revenant_##Name(const __grid_constant__ Name arguments) {   \
+    run_thread(arguments);                                        \
+  }
+REVENANT_BLOCK_KERNELS(REVENANT_BLOCK_ENTRY)
 
 }  // namespace revenant::cuda::kernels

@@ -5,6 +5,11 @@
 
 namespace revenant::cuda::kernels {
 
+REVENANT_DEVICE int64_t length_of(const Lengths& lengths, int64_t row) {
+  if (lengths.array.data == nullptr) return lengths.most;
+  return clamp<int64_t>(load<int64_t>(lengths.array, row) - lengths.earlier, 0, lengths.most);
+}
+
 REVENANT_DEVICE void run(const Retime& op, int64_t item) {
   const int64_t feature = item % op.features;
   const int64_t row = item / op.features % op.batch;
@@ -12,13 +17,13 @@ REVENANT_DEVICE void run(const Retime& op, int64_t item) {
   const auto at = [&](const Sequences& sequences, int64_t time) {
     return time * sequences.time_stride + row * sequences.batch_stride + feature;
   };
-  const int64_t length = load<int64_t>(op.lengths, row);
+  const int64_t length = length_of(op.lengths, row);
   if (step >= length) return store_bits(op.out.array, at(op.out, step), 0);
   move(op.out.array, at(op.out, step), op.x.array, at(op.x, op.reverse ? length - 1 - step : step));
 }
 
 REVENANT_DEVICE void run(const KeepIdleState& op, int64_t item) {
-  if (load<int64_t>(op.lengths, item / op.size % op.batch) > 0) return;
+  if (length_of(op.lengths, item / op.size % op.batch) > 0) return;
   if (op.initial.data == nullptr) return store_bits(op.state, item, 0);
   move(op.state, item, op.initial, item);
 }
@@ -98,7 +103,7 @@ struct Unit {
 };
 
 REVENANT_DEVICE void run(const Gates& op, int64_t item) {
-  if (op.step >= load<int64_t>(op.lengths, item / op.hidden)) return store_bits(op.out, item, 0);
+  if (op.step >= length_of(op.lengths, item / op.hidden)) return store_bits(op.out, item, 0);
   with_float(op.out.dtype, [&]<typename T>(T) {
     const Unit<T> unit{op, item};
     if (op.stage == Gates::Stage::kRnn) return store(op.out, item, unit.gate(0, 0));
@@ -107,7 +112,7 @@ REVENANT_DEVICE void run(const Gates& op, int64_t item) {
 }
 
 REVENANT_DEVICE void run(const CommitStep& op, int64_t item) {
-  if (op.step >= load<int64_t>(op.lengths, item / op.size)) return;
+  if (op.step >= length_of(op.lengths, item / op.size)) return;
   move(op.h, item, op.next, item);
   move(op.out, item, op.next, item);
 }

@@ -1,5 +1,7 @@
 #include "revenant/cuda/recurrent/cudnn_stack.h"
 
+#include <optional>
+
 #include "revenant/base/error.h"
 
 namespace revenant::cuda {
@@ -13,92 +15,144 @@ bool suits_persistent(const RnnConfig& config) {
          config.hidden <= largest;
 }
 
-// The persistent algorithm, if cuDNN takes it and lays its weights out as `space` does.
-std::optional<Descriptor<cudnnRNNDescriptor_t>> try_persistent(Context& context,
-                                                               const RnnConfig& config,
-                                                               const WeightSpace& space) {
-  if (!suits_persistent(config)) return std::nullopt;
+// Whether cuDNN takes the persistent algorithm, and lays its weights out as `space` does.
+bool takes_persistent(Context& context, const RnnConfig& config, const WeightSpace& space) {
+  if (!suits_persistent(config)) return false;
   try {
-    auto rnn = describe_rnn(config, CUDNN_RNN_ALGO_PERSIST_STATIC_SMALL_H);
-    if (WeightSpace(context, config, rnn.get()) == space) return rnn;
+    const auto rnn = describe_rnn(config, CUDNN_RNN_ALGO_PERSIST_STATIC_SMALL_H);
+    return WeightSpace(context, config, rnn.get()) == space;
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::kLimit) throw;
+    return false;
   }
-  return std::nullopt;
+}
+
+// One thread's descriptors for a stack, which are set again whenever its batch changes.
+class Descriptors {
+ public:
+  Descriptors(const RnnConfig& config, bool has_persistent)
+      : config_(config), standard_(describe_rnn(config, CUDNN_RNN_ALGO_STANDARD)) {
+    if (has_persistent) persistent_ = describe_rnn(config, CUDNN_RNN_ALGO_PERSIST_STATIC_SMALL_H);
+  }
+
+  // cuDNN cannot run an empty sequence, so it gets one step, which is undone afterwards.
+  void set(const Batch& batch, absl::FunctionRef<int64_t(int64_t)> length_of_row) {
+    bool is_same = steps_ == batch.steps && batch_first_ == batch.batch_first &&
+                   std::ssize(lengths_) == batch.size();
+    lengths_.resize(batch.size());
+    for (int64_t row = 0; row < batch.size(); ++row) {
+      const auto length = static_cast<int>(std::max<int64_t>(length_of_row(row), 1));
+      is_same &= std::exchange(lengths_[row], length) == length;
+    }
+    if (is_same) return;
+    steps_ = 0;  // In case cuDNN refuses one.
+    const int64_t passes = config_.layers * config_.directions;
+    describe_sequences(x_.get(), config_.dtype, batch.batch_first, batch.steps, lengths_,
+                       config_.features);
+    describe_sequences(y_.get(), config_.dtype, batch.batch_first, batch.steps, lengths_,
+                       config_.out * config_.directions);
+    describe_tensor(h_.get(), config_.dtype, std::array{passes, batch.size(), config_.out});
+    describe_tensor(c_.get(), config_.dtype, std::array{passes, batch.size(), config_.hidden});
+    steps_ = batch.steps;
+    batch_first_ = batch.batch_first;
+    tries_persistent_ = persistent_ && std::ranges::min(lengths_) == batch.steps;
+  }
+
+  // The most that either algorithm wants.
+  size_t workspace_bytes(Context& context) const {
+    size_t standard = 0;
+    size_t persistent = 0;
+    check(ask_workspace(context, standard_.get(), standard),
+          dnn_api().cudnnGetRNNTempSpaceSizes.name);
+    if (!tries_persistent_ ||
+        ask_workspace(context, persistent_.value().get(), persistent) != CUDNN_STATUS_SUCCESS)
+      return standard;
+    return std::max(standard, persistent);
+  }
+
+  void forward(const Call& call, const void* weights, size_t weight_bytes, const Batch& batch) {
+    const DnnApi& api = dnn_api();
+    const auto attempt = [&](cudnnRNNDescriptor_t rnn) {
+      size_t bytes = 0;
+      cudnnStatus_t status = ask_workspace(call.context, rnn, bytes);
+      if (rnn == standard_.get()) check(status, api.cudnnGetRNNTempSpaceSizes.name);
+      if (status != CUDNN_STATUS_SUCCESS) return status;
+      call.scratch.lend([&] {
+        status = api.cudnnRNNForward.unchecked(
+            call.context.dnn(), rnn, CUDNN_FWD_MODE_INFERENCE, nullptr, x_.get(), batch.x, y_.get(),
+            batch.y, h_.get(), batch.h0, batch.h, c_.get(), batch.c0, batch.c, weight_bytes,
+            weights, bytes, call.scratch.take(bytes), 0, nullptr);
+      });
+      return status;
+    };
+    if (tries_persistent_) {
+      const cudnnStatus_t status = attempt(persistent_.value().get());
+      // A true mistake in the arguments is reported by the standard algorithm too.
+      tries_persistent_ =
+          !is_not_supported(status) && CUDNN_STATUS_CATEGORY(status) != CUDNN_STATUS_BAD_PARAM;
+      if (tries_persistent_) check(status, api.cudnnRNNForward.name);
+    }
+    if (!tries_persistent_) check(attempt(standard_.get()), api.cudnnRNNForward.name);
+  }
+
+ private:
+  cudnnStatus_t ask_workspace(Context& context, cudnnRNNDescriptor_t rnn, size_t& bytes) const {
+    size_t reserve_bytes = 0;
+    return dnn_api().cudnnGetRNNTempSpaceSizes.unchecked(
+        context.dnn(), rnn, CUDNN_FWD_MODE_INFERENCE, x_.get(), &bytes, &reserve_bytes);
+  }
+
+  RnnConfig config_;
+  Descriptor<cudnnRNNDescriptor_t> standard_;
+  std::optional<Descriptor<cudnnRNNDescriptor_t>> persistent_;
+  Descriptor<cudnnRNNDataDescriptor_t> x_ = blank_sequence_descriptor();
+  Descriptor<cudnnRNNDataDescriptor_t> y_ = blank_sequence_descriptor();
+  Descriptor<cudnnTensorDescriptor_t> h_ = blank_tensor_descriptor();
+  Descriptor<cudnnTensorDescriptor_t> c_ = blank_tensor_descriptor();
+  bool batch_first_ = false;
+  int64_t steps_ = 0;
+  std::vector<int> lengths_;
+  bool tries_persistent_ = false;
+};
+
+Descriptors& descriptors_of(Device device, const RnnConfig& config, bool has_persistent) {
+  return cached(std::tuple(device, config, has_persistent),
+                [&] { return Descriptors(config, has_persistent); });
 }
 
 }  // namespace
 
-CudnnStack& CudnnStack::get(Context& context, const RnnConfig& config) {
-  return cached<CudnnStack>(Key(context.device(), config), context);
+std::shared_ptr<const CudnnStack> CudnnStack::get(Context& context, const RnnConfig& config) {
+  return cached(std::pair(context.device(), config),
+                [&] { return std::make_shared<const CudnnStack>(context, config); });
 }
 
-CudnnStack::CudnnStack(const Key& key, Context& context)
-    : config_(key.second),
-      standard_(describe_rnn(config_, CUDNN_RNN_ALGO_STANDARD)),
-      space_(context, config_, standard_.get()),
-      persistent_(try_persistent(context, config_, space_)) {}
+CudnnStack::CudnnStack(Context& context, const RnnConfig& config)
+    : config_(config),
+      space_(context, config, describe_rnn(config, CUDNN_RNN_ALGO_STANDARD).get()),
+      has_persistent_(takes_persistent(context, config, space_)) {}
 
-void CudnnStack::forward(Context& context, const void* weights, const Batch& batch) {
-  describe(batch);
-  Shape& shape = shape_.value();
-  if (shape.tries_persistent) {
-    const cudnnStatus_t status = attempt(context, persistent_.value().get(), weights, batch);
-    // A true mistake in the arguments is reported by the standard algorithm too.
-    shape.tries_persistent =
-        !is_not_supported(status) && CUDNN_STATUS_CATEGORY(status) != CUDNN_STATUS_BAD_PARAM;
-    if (shape.tries_persistent) check(status, dnn_api().cudnnRNNForward.name);
-  }
-  if (!shape.tries_persistent)
-    check(attempt(context, standard_.get(), weights, batch), dnn_api().cudnnRNNForward.name);
-  const auto [shortest, longest] = std::ranges::minmax(batch.lengths);
-  if (shortest == 0 || longest < batch.steps) finish_short_sequences(context, batch);
+size_t CudnnStack::workspace_bytes(Context& context, const Batch& largest) const {
+  Descriptors& descriptors = descriptors_of(context.device(), config_, has_persistent_);
+  descriptors.set(largest, [&](int64_t /*row*/) { return largest.steps; });
+  const size_t for_full_rows = descriptors.workspace_bytes(context);
+  if (!largest.lengths.present) return for_full_rows;
+  // Sequences of several lengths, out of order, may need room to be sorted in.
+  descriptors.set(largest, [&](int64_t row) { return largest.steps - (row == 0 ? 1 : 0); });
+  return std::max(for_full_rows, descriptors.workspace_bytes(context));
 }
 
-void CudnnStack::describe(const Batch& batch) {
-  // cuDNN cannot run an empty sequence, so it gets one step, which is undone afterwards.
-  Ints lengths = batch.lengths;
-  std::ranges::replace(lengths, 0, 1);
-  if (shape_ && shape_->batch_first == batch.batch_first && shape_->steps == batch.steps &&
-      shape_->lengths == lengths)
-    return;
-  const auto sequences = [&](int64_t features) {
-    return describe_sequences(config_.dtype, batch.batch_first, batch.steps, lengths, features);
-  };
-  const auto state = [&](int64_t size) {
-    return describe_tensor(config_.dtype,
-                           {config_.layers * config_.directions, batch.size(), size});
-  };
-  shape_ = Shape{batch.batch_first,
-                 batch.steps,
-                 lengths,
-                 sequences(config_.features),
-                 sequences(config_.out * config_.directions),
-                 state(config_.out),
-                 state(config_.hidden),
-                 persistent_ && std::ranges::min(lengths) == batch.steps};
-}
-
-cudnnStatus_t CudnnStack::attempt(Context& context, cudnnRNNDescriptor_t rnn, const void* weights,
-                                  const Batch& batch) const {
-  const DnnApi& api = dnn_api();
-  const Shape& shape = shape_.value();
-  size_t work_bytes = 0;
-  size_t reserve_bytes = 0;
-  const cudnnStatus_t status = api.cudnnGetRNNTempSpaceSizes.unchecked(
-      context.dnn(), rnn, CUDNN_FWD_MODE_INFERENCE, shape.x.get(), &work_bytes, &reserve_bytes);
-  if (rnn == standard_.get()) check(status, api.cudnnGetRNNTempSpaceSizes.name);
-  if (status != CUDNN_STATUS_SUCCESS) return status;
-  return api.cudnnRNNForward.unchecked(
-      context.dnn(), rnn, CUDNN_FWD_MODE_INFERENCE, nullptr, shape.x.get(), batch.x, shape.y.get(),
-      batch.y, shape.h.get(), batch.h0, batch.h, shape.c.get(), batch.c0, batch.c, space_.nbytes(),
-      weights, work_bytes, context.workspace(work_bytes), 0, nullptr);
+void CudnnStack::forward(const Call& call, const void* weights, const Batch& batch) const {
+  Descriptors& descriptors = descriptors_of(call.context.device(), config_, has_persistent_);
+  descriptors.set(batch, [&](int64_t row) { return batch.length(row); });
+  descriptors.forward(call, weights, space_.nbytes(), batch);
+  if (batch.shortest() == 0 || batch.longest() < batch.steps)
+    finish_short_sequences(call.context, batch);
 }
 
 // Also zeroes the steps that no sequence reaches, rather than trust cuDNN to visit them.
 void CudnnStack::finish_short_sequences(Context& context, const Batch& batch) const {
-  const Buffer uploaded = batch.upload_lengths(context);
-  const kernels::Array lengths = array_of(uploaded.get(), kInt64);
+  const kernels::Lengths lengths = batch.lengths_on_device();
   const int64_t features = config_.out * config_.directions;
   const kernels::Sequences y = batch.sequences(batch.y, features);
   launch(context, batch.steps * batch.size() * features,

@@ -1,46 +1,32 @@
 #pragma once
 
-#include <optional>
+#include <memory>
 
 #include "revenant/cuda/recurrent/batch.h"
 #include "revenant/cuda/recurrent/weight_space.h"
 
 namespace revenant::cuda {
 
-// A stack of layers as cuDNN runs it, with the descriptors of its last batch. For one thread.
+// A stack of layers as cuDNN runs it. Immutable: each thread has descriptors of its own.
 class CudnnStack {
  public:
-  using Key = std::pair<Device, RnnConfig>;
+  // Asking cuDNN for a layout takes long, so each thread keeps its latest stacks.
+  static std::shared_ptr<const CudnnStack> get(Context& context, const RnnConfig& config);
+  CudnnStack(Context& context, const RnnConfig& config);
 
-  // This thread's stack, valid until the next is asked for.
-  static CudnnStack& get(Context& context, const RnnConfig& config);
-  CudnnStack(const Key& key, Context& context);
-
+  const RnnConfig& config() const { return config_; }
   const WeightSpace& space() const { return space_; }
+  // The scratch memory for batches of up to these sizes. It reads none of the batch's data.
+  size_t workspace_bytes(Context& context, const Batch& largest) const;
   // For 1 to kMaxCudnnSteps steps.
-  void forward(Context& context, const void* weights, const Batch& batch);
+  void forward(const Call& call, const void* weights, const Batch& batch) const;
 
  private:
-  // The descriptors of a batch in which no sequence is empty.
-  struct Shape {
-    bool batch_first;
-    int64_t steps;
-    Ints lengths;
-    Descriptor<cudnnRNNDataDescriptor_t> x, y;
-    Descriptor<cudnnTensorDescriptor_t> h, c;
-    bool tries_persistent;
-  };
-
-  void describe(const Batch& batch);
-  cudnnStatus_t attempt(Context& context, cudnnRNNDescriptor_t rnn, const void* weights,
-                        const Batch& batch) const;
   void finish_short_sequences(Context& context, const Batch& batch) const;
 
   RnnConfig config_;
-  Descriptor<cudnnRNNDescriptor_t> standard_;
   WeightSpace space_;
-  std::optional<Descriptor<cudnnRNNDescriptor_t>> persistent_;
-  std::optional<Shape> shape_;
+  bool has_persistent_;
 };
 
 }  // namespace revenant::cuda

@@ -3,9 +3,9 @@
 #include <cstdio>
 #include <mutex>
 
-#include "revenant/base/text.h"
 #include "revenant/cuda/recurrent/cudnn_stack.h"
 #include "revenant/cuda/recurrent/passes.h"
+#include "revenant/cuda/recurrent/persistent.h"
 
 namespace revenant::cuda {
 namespace {
@@ -49,7 +49,7 @@ bool any_pass_has(Views weights, Recurrent::WeightSlot slot) {
   return false;
 }
 
-RnnConfig config_of(const Recurrent& op, Views weights) {
+RnnConfig config_of(const Recurrent& op, Views weights, const CudaOptions& options = {}) {
   const View& first = weights[Recurrent::kWeightIh];
   return {.mode = mode_of(op).value_or(CUDNN_RNN_TANH),
           .dtype = first.dtype,
@@ -60,8 +60,8 @@ RnnConfig config_of(const Recurrent& op, Views weights) {
           .directions = op.directions(),
           .has_bias = any_pass_has(weights, Recurrent::kBiasIh) ||
                       any_pass_has(weights, Recurrent::kBiasHh),
-          .tf32 = tf32_is_allowed,
-          .approximate_gates = approximate_gates_are_allowed};
+          .tf32 = options.tf32.value_or(tf32_is_allowed),
+          .approximate_gates = options.approximate_gates.value_or(approximate_gates_are_allowed)};
 }
 
 bool cudnn_has(const Recurrent& op, const RnnConfig& config, Views weights) {
@@ -81,78 +81,51 @@ void warn_of_scattered_weights() {
   });
 }
 
-Batch batch_of(const Recurrent& op, const KernelCall& call) {
-  const auto data = [](const View& view) { return view.present ? view.data : nullptr; };
-  const Views in = call.operands;
-  const View& x = in[Recurrent::kInput];
-  const int64_t steps = x.sizes[op.batch_first ? 1 : 0];
-  Ints lengths = in[Recurrent::kLengths].present ? host_integers(in[Recurrent::kLengths])
-                                                 : Ints(x.sizes[op.batch_first ? 0 : 1], steps);
-  for (size_t i = 0; i < lengths.size(); ++i) {
-    if (lengths[i] < 0 || lengths[i] > steps)
-      refuse("lengths[", i, "] is ", lengths[i], ", but it must be from 0 to ", steps,
-             ", the input's length");
-  }
-  return {x.dtype,
-          op.batch_first,
-          steps,
-          std::move(lengths),
-          x.data,
-          call.results[0].data,
-          data(in[Recurrent::kH0]),
-          data(in[Recurrent::kC0]),
-          call.results[1].data,
-          data(call.results[2])};
+Views weights_of_pass(Views operands, int64_t pass) {
+  return from(operands, Recurrent::weight_index(pass, Recurrent::kWeightIh));
 }
 
-class RecurrentKernel final : public Kernel {
+// For the options that cuDNN lacks.
+class StepByStepKernel final : public RecurrentKernel {
  public:
-  RecurrentKernel(Recurrent op, const KernelRequest& request)
-      : op_(std::move(op)), device_(request.device) {
-    const Views weights = from(request.operands, Recurrent::kFirstWeight);
-    config_ = config_of(op_, weights);
-    uses_cudnn_ = cudnn_has(op_, config_, weights);
-    if (!uses_cudnn_) return;
-    const DeviceScope scope(device_);
-    const int64_t steps = request.operands[Recurrent::kInput].sizes[op_.batch_first ? 1 : 0];
-    is_one_call_ = op_.direction != Recurrent::Direction::kReverse && steps <= kMaxCudnnSteps;
-    if (std::ranges::all_of(
-            weights, [](const View& view) { return !view.present || view.data != nullptr; })) {
-      packed_ = request.packed_value<Spaces>(
-          {"cudnn", {is_one_call_, config_.tf32}, op_}, {weights.begin(), weights.end()},
-          [&] { return pack_constants(scope.context(), weights); });
-    } else if (is_one_call_) {
-      is_flat_ = CudnnStack::get(scope.context(), config_).space().holds(op_, weights);
-      first_offset_ = weights[0].offset;
-      const bool could_be_flat =
-          request.pack_cache == nullptr && op_.gate_order == Recurrent::GateOrder::kPyTorch;
-      if (!is_flat_ && could_be_flat) warn_of_scattered_weights();
-    }
+  StepByStepKernel(const Recurrent& op, const RnnConfig& config, const KernelRequest& request)
+      : RecurrentKernel(op, request), config_(config) {
+    const Batch largest = batch_of(op, request.operands, request.results);
+    reserve(scratch_by_passes(config, largest) + scratch_step_by_step(op, config, largest));
   }
 
-  void run(const KernelCall& call) const override {
-    const DeviceScope scope(device_);
+ private:
+  void run_batch(const Call& call, const Batch& batch) const override {
+    run_by_passes(call, op(), config_, batch, [&](int64_t pass, const Batch& part) {
+      run_step_by_step(call, op(), pass, config_of_pass(config_, pass),
+                       weights_of_pass(call.operands, pass), part);
+    });
+  }
+
+  RnnConfig config_;
+};
+
+class CudnnKernel final : public RecurrentKernel {
+ public:
+  CudnnKernel(const Recurrent& op, const RnnConfig& config, const KernelRequest& request)
+      : RecurrentKernel(op, request), config_(config) {
+    const DeviceScope scope(request.device);
     Context& context = scope.context();
-    const Batch batch = batch_of(op_, call);
-    const Views weights = from(call.operands, Recurrent::kFirstWeight);
-    if (batch.steps == 0) {
-      start_state(context, batch.h, batch.h0, bytes_of(call.results[1]));
-      if (batch.c != nullptr) start_state(context, batch.c, batch.c0, bytes_of(call.results[2]));
-    } else if (is_one_call_) {
-      Buffer copy;
-      const void* space = weight_space(context, 0, weights, copy);
-      CudnnStack::get(context, config_).forward(context, space, batch);
-    } else {
-      run_by_passes(
-          context, op_, config_, batch,
-          [&](int64_t pass, const RnnConfig& config, const Batch& part) {
-            if (!uses_cudnn_)
-              return run_step_by_step(context, op_, pass, config,
-                                      from(weights, pass * Recurrent::kWeightSlots), part);
-            Buffer copy;
-            run_in_pieces(context, config, weight_space(context, pass, weights, copy), part);
-          });
+    const Batch largest = batch_of(op, request.operands, request.results);
+    is_one_call_ =
+        op.direction != Recurrent::Direction::kReverse && largest.steps <= kMaxCudnnSteps;
+    for (int64_t pass = 0; pass < (is_one_call_ ? 1 : op.layers * op.directions()); ++pass)
+      stacks_.push_back(
+          CudnnStack::get(context, is_one_call_ ? config : config_of_pass(config, pass)));
+    find_weights(context, request);
+    if (largest.steps == 0) return;
+    size_t most = 0;
+    for (const auto& stack : stacks_) {
+      const size_t copy = packed_ || is_flat_ ? 0 : Scratch::room_for(stack->space().nbytes());
+      most = std::max(most, copy + (is_one_call_ ? stack->workspace_bytes(context, largest)
+                                                 : scratch_in_pieces(context, *stack, largest)));
     }
+    reserve(most + (is_one_call_ ? 0 : scratch_by_passes(config, largest)));
   }
 
   bool reads_operand(size_t index) const override {
@@ -160,40 +133,60 @@ class RecurrentKernel final : public Kernel {
   }
 
  private:
-  // One for the whole stack, or one for each pass.
-  using Spaces = std::vector<Buffer>;
+  using Spaces = std::vector<Buffer>;  // One for each of `stacks_`.
 
-  Buffer pack(Context& context, int64_t pass, Views weights) const {
-    const RnnConfig config = is_one_call_ ? config_ : config_of_pass(config_, pass);
-    return CudnnStack::get(context, config)
-        .space()
-        .pack(context, op_, from(weights, pass * Recurrent::kWeightSlots));
+  // Packs constants, or sees whether live weights are flat.
+  void find_weights(Context& context, const KernelRequest& request) {
+    const Views weights = weights_of_pass(request.operands, 0);
+    if (std::ranges::all_of(
+            weights, [](const View& view) { return !view.present || view.data != nullptr; })) {
+      packed_ = request.packed_value<Spaces>(
+          {"cudnn", {is_one_call_, config_.tf32}, op()}, {weights.begin(), weights.end()},
+          [&] { return pack_constants(context, request.operands); });
+    } else if (is_one_call_) {
+      is_flat_ = stacks_[0]->space().holds(op(), weights);
+      first_offset_ = weights[0].offset;
+      const bool could_be_flat =
+          request.is_eager && op().gate_order == Recurrent::GateOrder::kPyTorch;
+      if (!is_flat_ && could_be_flat) warn_of_scattered_weights();
+    }
   }
 
-  Spaces pack_constants(Context& context, Views weights) const {
+  Spaces pack_constants(Context& context, Views operands) const {
     Spaces spaces;
-    const int64_t count = is_one_call_ ? 1 : op_.layers * op_.directions();
-    for (int64_t pass = 0; pass < count; ++pass) spaces.push_back(pack(context, pass, weights));
+    for (int64_t pass = 0; pass < std::ssize(stacks_); ++pass) {
+      const WeightSpace& space = stacks_[pass]->space();
+      space.pack(context, op(), weights_of_pass(operands, pass),
+                 spaces.emplace_back(context.buffer(space.nbytes())).get());
+    }
     context.synchronize();  // Other threads will read them on other streams.
     return spaces;
   }
 
-  // A plan's packed weights, the flat weights themselves, or else a new `copy`.
-  const void* weight_space(Context& context, int64_t pass, Views weights, Buffer& copy) const {
+  // A plan's packed weights, the flat weights themselves, or else a new copy.
+  const void* weight_space(const Call& call, int64_t pass) const {
     if (packed_) return (*packed_)[pass].get();
+    const Views weights = weights_of_pass(call.operands, pass);
     if (is_flat_) {
       void* storage = advance(weights[0].data, -first_offset_, config_.dtype);
       if (reinterpret_cast<uintptr_t>(storage) % kWeightSpaceAlignment == 0) return storage;
     }
-    copy = pack(context, pass, weights);
-    return copy.get();
+    const WeightSpace& space = stacks_[pass]->space();
+    void* copy = call.scratch.take(space.nbytes());
+    space.pack(call.context, op(), weights, copy);
+    return copy;
   }
 
-  Recurrent op_;
-  Device device_;
+  void run_batch(const Call& call, const Batch& batch) const override {
+    if (is_one_call_) return stacks_[0]->forward(call, weight_space(call, 0), batch);
+    run_by_passes(call, op(), config_, batch, [&](int64_t pass, const Batch& part) {
+      run_in_pieces(call, *stacks_[pass], weight_space(call, pass), part);
+    });
+  }
+
   RnnConfig config_;
-  bool uses_cudnn_ = false;
   bool is_one_call_ = false;
+  std::vector<std::shared_ptr<const CudnnStack>> stacks_;  // The whole, or one for each pass.
   bool is_flat_ = false;
   int64_t first_offset_ = 0;
   std::shared_ptr<const Spaces> packed_;
@@ -219,7 +212,14 @@ std::vector<View> as_operands(const Recurrent& op, std::span<const TensorMeta> p
 }  // namespace
 
 std::unique_ptr<Kernel> prepare_recurrent(const Recurrent& op, const KernelRequest& request) {
-  return std::make_unique<RecurrentKernel>(op, request);
+  const Views weights = weights_of_pass(request.operands, 0);
+  const RnnConfig config = config_of(op, weights, request.cuda);
+  if (!cudnn_has(op, config, weights))
+    return std::make_unique<StepByStepKernel>(op, config, request);
+  if (request.cuda.persistent_kernel) {
+    if (std::unique_ptr<Kernel> kernel = prepare_persistent(op, config, request)) return kernel;
+  }
+  return std::make_unique<CudnnKernel>(op, config, request);
 }
 
 FlatLayout recurrent_flat_layout(const Recurrent& op, std::span<const TensorMeta> parameters,
@@ -233,7 +233,8 @@ FlatLayout recurrent_flat_layout(const Recurrent& op, std::span<const TensorMeta
       cudnn_has(op, config_of(op, weights), weights)) {
     const DeviceScope scope(device);
     const RnnConfig config = config_of(op, weights);
-    const WeightSpace& space = CudnnStack::get(scope.context(), config).space();
+    const std::shared_ptr<const CudnnStack> stack = CudnnStack::get(scope.context(), config);
+    const WeightSpace& space = stack->space();
     if (std::optional<Ints> offsets = space.offsets(op, weights)) {
       return {std::move(*offsets), static_cast<int64_t>(space.nbytes() / element_size(dtype))};
     }

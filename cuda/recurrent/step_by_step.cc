@@ -1,3 +1,5 @@
+#include <tuple>
+
 #include "revenant/cuda/gemm.h"
 #include "revenant/cuda/recurrent/passes.h"
 #include "revenant/cuda/recurrent/weight_space.h"
@@ -48,29 +50,39 @@ Gates gates_of(const Recurrent& op, int64_t pass, int64_t hidden, Views weights)
   return gates;
 }
 
+// The products of the whole input, then for one step: those of the state, the units, and their
+// projection.
+std::array<size_t, 4> buffer_bytes(const Recurrent& op, const RnnConfig& config,
+                                   const Batch& batch) {
+  const auto bytes = [&](int64_t each) { return bytes_of(batch.size() * each, batch.dtype); };
+  const int64_t rows = op.gates() * config.hidden;
+  return {bytes(batch.steps * rows), bytes(rows), bytes(config.hidden), bytes(config.out)};
+}
+
 class Stepper {
  public:
-  Stepper(Context& context, const Recurrent& op, int64_t pass, const RnnConfig& config,
+  Stepper(const Call& call, const Recurrent& op, int64_t pass, const RnnConfig& config,
           Views weights, const Batch& batch)
-      : context_(context),
+      : context_(call.context),
         config_(config),
         weights_(weights),
         batch_(batch),
         resets_first_(op.cell == Recurrent::Cell::kGru && !op.linear_before_reset),
         gates_(gates_of(op, pass, config.hidden, weights)) {
-    gates_.out = array(units_.get());
-    gates_.from_state = array(from_state_.get());
+    std::tie(from_input_, from_state_, units_, projected_) =
+        std::tuple_cat(call.scratch.take_each(buffer_bytes(op, config, batch)));
+    gates_.out = array(units_);
+    gates_.from_state = array(from_state_);
     gates_.h = array(batch.h);
     gates_.c = array(batch.c);
-    gates_.lengths = array_of(lengths_.get(), kInt64);
+    gates_.lengths = batch.lengths_on_device();
   }
 
   void run() {
     start_state(context_, batch_.h, batch_.h0, bytes(config_.out));
     if (batch_.c != nullptr) start_state(context_, batch_.c, batch_.c0, bytes(config_.hidden));
-    apply(weights_[Recurrent::kWeightIh], batch_.x, from_input_.get(),
-          batch_.steps * batch_.size());
-    const int64_t longest = std::ranges::max(batch_.lengths);
+    apply(weights_[Recurrent::kWeightIh], batch_.x, from_input_, batch_.steps * batch_.size());
+    const int64_t longest = batch_.longest();
     for (gates_.step = 0; gates_.step < longest; ++gates_.step) step();
   }
 
@@ -101,20 +113,20 @@ class Stepper {
     const View& recurrent = weights_[Recurrent::kWeightHh];
     const View& projection = weights_[Recurrent::kWeightHr];
     const int64_t units = batch_.size() * config_.hidden;
-    gates_.from_input = array(at_step(from_input_.get(), gates_.rows));
-    apply(recurrent, batch_.h, from_state_.get(), batch_.size());
+    gates_.from_input = array(at_step(from_input_, gates_.rows));
+    apply(recurrent, batch_.h, from_state_, batch_.size());
     if (resets_first_) {
       gates_.stage = Gates::Stage::kGruReset;
       launch(context_, units, gates_);
-      apply(recurrent, units_.get(), from_state_.get(), batch_.size(), gates_.starts[2]);
+      apply(recurrent, units_, from_state_, batch_.size(), gates_.starts[2]);
       gates_.stage = Gates::Stage::kGruAfterReset;
     }
     launch(context_, units, gates_);
-    if (projection.present) apply(projection, units_.get(), projected_.get(), batch_.size());
+    if (projection.present) apply(projection, units_, projected_, batch_.size());
     launch(context_, batch_.size() * config_.out,
            kernels::CommitStep{gates_.h, array(at_step(batch_.y, config_.out)),
-                               array(projection.present ? projected_.get() : units_.get()),
-                               gates_.lengths, config_.out, gates_.step});
+                               array(projection.present ? projected_ : units_), gates_.lengths,
+                               config_.out, gates_.step});
   }
 
   Context& context_;
@@ -123,18 +135,21 @@ class Stepper {
   const Batch& batch_;
   bool resets_first_;
   Gates gates_;
-  Buffer lengths_ = batch_.upload_lengths(context_);
-  Buffer from_input_ = context_.buffer(bytes(batch_.steps * gates_.rows));
-  Buffer from_state_ = context_.buffer(bytes(gates_.rows));
-  Buffer units_ = context_.buffer(bytes(config_.hidden));
-  Buffer projected_ = context_.buffer(bytes(config_.out));
+  void* from_input_ = nullptr;
+  void* from_state_ = nullptr;
+  void* units_ = nullptr;
+  void* projected_ = nullptr;
 };
 
 }  // namespace
 
-void run_step_by_step(Context& context, const Recurrent& op, int64_t pass, const RnnConfig& config,
+size_t scratch_step_by_step(const Recurrent& op, const RnnConfig& config, const Batch& batch) {
+  return Scratch::room_for_each(buffer_bytes(op, config, batch));
+}
+
+void run_step_by_step(const Call& call, const Recurrent& op, int64_t pass, const RnnConfig& config,
                       Views weights, const Batch& batch) {
-  Stepper(context, op, pass, config, weights, batch).run();
+  Stepper(call, op, pass, config, weights, batch).run();
 }
 
 }  // namespace revenant::cuda

@@ -111,17 +111,15 @@ bool WeightSpace::holds(const Recurrent& op, Views weights) const {
          });
 }
 
-Buffer WeightSpace::pack(Context& context, const Recurrent& op, Views weights) const {
-  Buffer space = context.buffer(nbytes_);
-  context.zero(space.get(), nbytes_);
+void WeightSpace::pack(Context& context, const Recurrent& op, Views weights, void* space) const {
+  context.zero(space, nbytes_);
   for (const Block& block : blocks_) {
     const View& weight = weights[block.weight];
     if (!weight.present) continue;
-    context.copy(advance(space.get(), block.offset, weight.dtype),
+    context.copy(advance(space, block.offset, weight.dtype),
                  advance(weight.data, source_offset(op, block), weight.dtype),
                  bytes_of(block.elements, weight.dtype));
   }
-  return space;
 }
 
 }  // namespace revenant::cuda

@@ -25,8 +25,8 @@ class WeightSpace {
   std::optional<Ints> offsets(const ops::Recurrent& op, Views weights) const;
   // Whether the weights are those views of one storage. Reads no pointer.
   bool holds(const ops::Recurrent& op, Views weights) const;
-  // A new space with a copy of the weights, and zeros for absent biases.
-  Buffer pack(Context& context, const ops::Recurrent& op, Views weights) const;
+  // Fills a space with a copy of the weights, and zeros for absent biases.
+  void pack(Context& context, const ops::Recurrent& op, Views weights, void* space) const;
 
  private:
   // One gate of one parameter, or a projection.

@@ -14,6 +14,7 @@ revenant_library(
         "//base:file_io",
         "//base:json",
         "//graph",
+        "//runtime:parts",
         "//tensor",
         "//weights:identify",
         "//weights:tensor_io",

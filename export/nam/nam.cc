@@ -6,6 +6,7 @@
 #include "revenant/export/nam/network.h"
 #include "revenant/graph/inference.h"
 #include "revenant/graph/program_access.h"
+#include "revenant/runtime/parts.h"
 #include "revenant/tensor/dispatch.h"
 #include "revenant/weights/identify.h"
 #include "revenant/weights/limits.h"
@@ -59,6 +60,7 @@ bool is_nam(const InputFile& file) {
 }
 
 Program load(const InputFile& file, bool real_weights) {
+  parts::link_all();
   const RealMode real;
   const Json json = Json::parse(read_all(file));
   if (!has_most_fields(json)) {

@@ -17,6 +17,7 @@ revenant_library(
         ":import",
         "//graph",
         "//graph/streaming",
+        "//runtime:parts",
     ],
 )
 

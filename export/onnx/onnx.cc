@@ -5,11 +5,13 @@
 #include "revenant/export/onnx/import/importer.h"
 #include "revenant/graph/program_access.h"
 #include "revenant/graph/streaming/pipeline.h"
+#include "revenant/runtime/parts.h"
 #include "revenant/tensor/dispatch.h"
 
 namespace revenant {
 
 Program load_onnx(const std::filesystem::path& path, const OnnxOptions& options) {
+  parts::link_all();
   const RealMode real;
   return in_file(path, [&] {
     return onnx::import_model(onnx::read_model(InputFile(path), path, !options.weights));
@@ -17,6 +19,7 @@ Program load_onnx(const std::filesystem::path& path, const OnnxOptions& options)
 }
 
 Program load_onnx(std::span<const std::byte> bytes, const OnnxOptions& options) {
+  parts::link_all();
   const RealMode real;
   return in_file("ONNX model in memory", [&] {
     return onnx::import_model(onnx::read_model(InputFile(bytes), {}, !options.weights));
@@ -24,6 +27,7 @@ Program load_onnx(std::span<const std::byte> bytes, const OnnxOptions& options) 
 }
 
 void save_onnx(const Program& program, const std::filesystem::path& path) {
+  parts::link_all();
   const RealMode real;
   in_file(path, [&] {
     const graph::Graph& graph = graph_of(program);

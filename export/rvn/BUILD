@@ -15,6 +15,7 @@ revenant_library(
         "//base:file_io",
         "//base:json",
         "//graph",
+        "//runtime:parts",
         "//tensor",
         "//weights:identify",
         "//weights:safetensors",

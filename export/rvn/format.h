@@ -50,8 +50,8 @@ inline std::string_view as_chars(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
-// Every op that a file may hold.
-const std::vector<const OpType*>& op_types();
+// The op that a file means by this name. Null if there is none, or the program lacks it.
+const OpType* op_type(std::string_view name);
 
 // The graph without its storages. `views` describes each weight, then each initial state.
 Json write_graph(const graph::Graph& graph, const Json::Array& views);

@@ -6,6 +6,7 @@
 #include "revenant/export/rvn.h"
 #include "revenant/export/rvn/format.h"
 #include "revenant/graph/program_access.h"
+#include "revenant/runtime/parts.h"
 #include "revenant/tensor/accessors.h"
 #include "revenant/weights/identify.h"
 #include "revenant/weights/limits.h"
@@ -160,11 +161,17 @@ Program load_file(const InputFile& file, const LoadOptions& options) {
 }  // namespace
 
 Program load(const std::filesystem::path& path, const LoadOptions& options) {
+  parts::link_all();
   return in_file(path, [&] { return load_file(InputFile(path), options); });
 }
 
 Program load(std::span<const std::byte> bytes, const LoadOptions& options) {
-  return in_file("the model in memory", [&] { return load_file(InputFile(bytes), options); });
+  parts::link_all();
+  return internal::load_linked(bytes, options);
+}
+
+Program internal::load_linked(std::span<const std::byte> bytes, const LoadOptions& options) {
+  return in_file("model in memory", [&] { return load_file(InputFile(bytes), options); });
 }
 
 }  // namespace revenant

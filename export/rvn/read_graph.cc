@@ -103,14 +103,14 @@ class AttributeReader : public FieldVisitor {
 };
 
 Op op_from(const std::string& name, const Json& attributes, Sizes& sizes) {
-  const auto type = std::ranges::find(op_types(), name, &OpType::name);
-  if (type == op_types().end()) {
+  const OpType* type = op_type(name);
+  if (type == nullptr) {
     fail(ErrorKind::kUnsupported, "the op ", quote(name),
          " is unknown. A newer Revenant may have written the file.");
   }
   try {
     AttributeReader reader(attributes, sizes);
-    Op op(**type, reader);
+    Op op(*type, reader);
     reader.refuse_unknown();
     return op;
   } catch (const Error& error) {

@@ -39,7 +39,7 @@ class Writer {
 
  private:
   Json node(const graph::Node& node) {
-    if (std::ranges::count(op_types(), &node.op.type()) == 0) {
+    if (op_type(node.op.name()) != &node.op.type()) {
       refuse("a file cannot hold the op ", quote(node.op.name()));
     }
     Json attributes = Json::Object();
@@ -83,15 +83,11 @@ class Writer {
 
 }  // namespace
 
-const std::vector<const OpType*>& op_types() {
-  static const std::vector<const OpType*> kTypes = [] {
-    std::vector<const OpType*> types(ops::all_types().begin(), ops::all_types().end());
-    std::erase(types, &kOpType<ops::Assign>);
-    std::erase(types, &kOpType<ops::Fused>);
-    types.insert(types.end(), {&kOpType<graph::If>, &kOpType<graph::Loop>, &kOpType<graph::Scan>});
-    return types;
-  }();
-  return kTypes;
+const OpType* op_type(std::string_view name) {
+  for (const OpType* type : {&kOpType<graph::If>, &kOpType<graph::Loop>, &kOpType<graph::Scan>}) {
+    if (type->name == name) return type;
+  }
+  return ops::linked_type(name);
 }
 
 Json write_graph(const graph::Graph& graph, const Json::Array& views) {

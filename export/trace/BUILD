@@ -16,6 +16,7 @@ revenant_library(
         "//graph",
         "//nn",
         "//runtime",
+        "//runtime:parts",
         "//tensor",
         "@abseil-cpp//absl/cleanup",
     ],

@@ -6,6 +6,7 @@
 #include "revenant/base/text.h"
 #include "revenant/export/trace/tracer.h"
 #include "revenant/graph/program_access.h"
+#include "revenant/runtime/parts.h"
 #include "revenant/tensor/accessors.h"
 #include "revenant/tensor/literal.h"
 
@@ -220,6 +221,7 @@ Program internal::trace(nn::Module* module, const Forward& forward,
                         const std::vector<Input>& inputs, const TraceOptions& options) {
   if (is_tracing())
     fail(ErrorKind::kUnsupported, "trace: another trace is under way. Call the module directly.");
+  parts::link_all();
   const auto token = std::make_shared<char>();
   graph::Graph graph = Recording(module, token).run(forward, inputs, options);
   if (token.use_count() > 1) {

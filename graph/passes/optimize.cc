@@ -1,3 +1,4 @@
+#include "revenant/base/linking.h"
 #include "revenant/graph/passes/passes.h"
 #include "revenant/graph/symbols.h"
 #include "revenant/tensor/ops/quantized.h"
@@ -5,12 +6,20 @@
 namespace revenant::graph {
 namespace {
 
+// A program that was linked for models that have no use for a pass lacks it.
+template <auto kPass>
+void rewrite_if_linked(Graph& graph) {
+  if (const auto pass = if_linked<kPass>()) rewrite(graph, pass);
+}
+
 void tidy(Graph& graph) {
   rewrite(graph, fold_constants);
   rewrite(graph, simplify);
   MergeRepeats merge_repeats;
   rewrite(graph, std::ref(merge_repeats));
 }
+
+}  // namespace
 
 void optimize_loops(Graph& graph) {
   if (rewrite(graph, prune_loop)) tidy(graph);
@@ -20,8 +29,6 @@ void optimize_loops(Graph& graph) {
   rewrite(graph, hoist_products);
   tidy(graph);
 }
-
-}  // namespace
 
 void freeze_weights(Graph& graph) {
   for (Weight& weight : graph.weights) {
@@ -50,14 +57,15 @@ Graph optimize(Graph graph, absl::FunctionRef<bool(const Op&)> stays_whole) {
     return stays_whole(node.op) ? std::nullopt : decompose(view, node);
   });
   // Before small weights are dequantised by folding.
-  if (is_quantized) rewrite(graph, fuse_quantized);
+  if (is_quantized) rewrite_if_linked<&fuse_quantized>(graph);
   tidy(graph);
   // A size that only running tells is bound by a loop's result, so that loop must stay as it is.
-  if (has_loops && !uses_fresh_symbols(graph)) optimize_loops(graph);
-  rewrite(graph, recognize_layer_norm);
+  const auto loop_passes = if_linked<&optimize_loops>();
+  if (has_loops && loop_passes != nullptr && !uses_fresh_symbols(graph)) loop_passes(graph);
+  rewrite_if_linked<&recognize_layer_norm>(graph);
   rewrite(graph, recognize_activation);
   rewrite(graph, fold_affine);
-  rewrite(graph, fold_embedding);
+  rewrite_if_linked<&fold_embedding>(graph);
   return graph;
 }
 

@@ -64,6 +64,9 @@ std::optional<Patch> recognize_cell(const GraphView& graph, const Node& node);
 // origin. This gives 0 there again. It changes a result, so only the ONNX importer runs it.
 std::optional<Patch> restore_atan2(const GraphView& graph, const Node& node);
 
+// Runs the passes above that are for loops.
+void optimize_loops(Graph& graph);
+
 // Makes every real weight a nameless constant, which passes may fold.
 void freeze_weights(Graph& graph);
 

@@ -19,6 +19,7 @@ load("//bazel:rules.bzl", "revenant_library")
             "//:weights",
             "//export/trace",
             "//graph",
+            "//runtime:parts",
             "//tensor",
         ],
     )

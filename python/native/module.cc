@@ -3,6 +3,7 @@
 
 #include "revenant/base/error.h"
 #include "revenant/python/native/bindings.h"
+#include "revenant/runtime/parts.h"
 
 namespace revenant::python {
 namespace {
@@ -44,6 +45,7 @@ void translate_error(const std::exception_ptr& thrown, void* python_class) {
 }
 
 void initialize(nb::module_& module) {
+  parts::link_all();
   // An interpreter may exit with objects alive, which is no leak of ours.
   nb::set_leak_warnings(false);
   nb::object error = nb::module_::import_("revenant._error").attr("Error");

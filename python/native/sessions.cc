@@ -1,3 +1,4 @@
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -18,6 +19,7 @@
 #include "revenant/runtime/stream_pool.h"
 #include "revenant/runtime/streaming.h"
 #include "revenant/tensor/accessors.h"
+#include "revenant/tensor/cuda_paths.h"
 #include "revenant/tensor/functions/creation.h"
 
 namespace revenant::python {
@@ -85,17 +87,26 @@ WeightPrecision precision_from(const std::string& name) {
   refuse("precision: expected 'float32', 'bfloat16' or 'int8', but got ", quote(name));
 }
 
+CudaOptions cuda_options(std::optional<bool> tf32, std::optional<bool> approximate_gates,
+                         const std::optional<std::vector<std::string>>& paths) {
+  CudaOptions options{tf32, approximate_gates};
+  if (paths) choose_cuda_paths(*paths, options);
+  return options;
+}
+
 // A model, with the threads that it was lent.
 struct SharedModel {
   SharedModel(const Program& program, const std::string& precision, int threads,
-              const std::string& device_name, int64_t memory_bytes, int64_t loop_iterations)
+              const std::string& device_name, int64_t memory_bytes, int64_t loop_iterations,
+              const CudaOptions& cuda)
       : device(parse_device(device_name)),
         ports(ports_of(program)),
         states(program.states()),
         pool(threads > 1 ? std::make_shared<ThreadPool>(threads) : nullptr),
         model(on_device(program), {.precision = precision_from(precision),
                                    .pool = pool.get(),
-                                   .budget = {memory_bytes, loop_iterations}}) {}
+                                   .budget = {memory_bytes, loop_iterations},
+                                   .cuda = cuda}) {}
 
   Program on_device(const Program& program) const {
     if (device.type == DeviceType::kCuda) cuda::enable(device);
@@ -172,7 +183,7 @@ class Processor {
         session.process(buffers_of<InputBuffer>(inputs), buffers_of<OutputBuffer>(outputs));
     if (status == Status::kBadStream)
       refuse("process: this stream was begun with push. Call finish() or reset() first.");
-    if (status != Status::kOk) refuse("process: ", to_string(status));
+    if (status != Status::kOk) refuse("process: ", session.last_error());
     for (size_t i = 0; i < outputs.size(); ++i)
       outputs[i] = {outputs[i].storage(), outputs[i].dtype(), to_shape(session.output_sizes(i))};
     return outputs;
@@ -313,11 +324,36 @@ class GuardedPool {
     with([&](StreamPool& pool) { pool.set_state(StreamId{stream}, states); });
   }
 
-  static void check(Status status) {
-    if (status != Status::kOk) refuse("StreamPool: ", to_string(status));
+  void reset(uint64_t stream) {
+    with([&](StreamPool& pool) { check(pool.reset(StreamId{stream})); });
+  }
+
+  nb::list finish(uint64_t stream) {
+    const Tensors outputs = with([&](StreamPool& pool) {
+      const nb::gil_scoped_release unlocked;
+      return pool.finish(StreamId{stream});
+    });
+    nb::list results;
+    for (const Tensor& output : outputs) results.append(to_numpy(output));
+    return results;
+  }
+
+  std::vector<Ints> largest_output_sizes() const {
+    std::vector<Ints> sizes;
+    sizes.reserve(staged_.size());
+    for (const Tensor& room : staged_) sizes.push_back(to_ints(room.sizes()));
+    return sizes;
   }
 
  private:
+  void check(Status status) const {
+    if (status == Status::kOk) return;
+    // A loop that passes its budget fails too, but only a GPU fails by itself.
+    const ErrorKind failure = shared_.device == kCpu ? ErrorKind::kLimit : ErrorKind::kDevice;
+    fail(status == Status::kFailed ? failure : ErrorKind::kArgument,
+         "StreamPool: ", pool_.last_error());
+  }
+
   std::vector<InputSpec> specs_from(const nb::list& specs) const {
     std::vector<InputSpec> inputs;
     for (size_t i = 0; i < specs.size(); ++i) {
@@ -387,10 +423,9 @@ void bind_pool(nb::module_& module) {
            [](Self& self) { return static_cast<uint64_t>(in_turn<Self, &StreamPool::open>(self)); })
       .def("close",
            [](Self& self, uint64_t id) { in_turn<Self, &StreamPool::close>(self, StreamId{id}); })
-      .def("reset",
-           [](Self& self, uint64_t id) {
-             Self::check(in_turn<Self, &StreamPool::reset>(self, StreamId{id}));
-           })
+      .def("reset", &Self::reset)
+      .def("finish", &Self::finish)
+      .def("largest_output_sizes", &Self::largest_output_sizes)
       .def("is_finite",
            [](Self& self, uint64_t id) {
              return in_turn<Self, &StreamPool::is_finite>(self, StreamId{id});
@@ -409,10 +444,13 @@ void bind_pool(nb::module_& module) {
 }  // namespace
 
 void bind_sessions(nb::module_& module) {
+  nb::class_<CudaOptions>(module, "CudaOptions")
+      .def(nb::new_(&cuda_options), nb::arg("tf32").none(), nb::arg("approximate_gates").none(),
+           nb::arg("paths").none());
   nb::class_<SharedModel>(module, "Model")
-      .def(
-          nb::init<const Program&, const std::string&, int, const std::string&, int64_t, int64_t>(),
-          nb::call_guard<nb::gil_scoped_release>());
+      .def(nb::init<const Program&, const std::string&, int, const std::string&, int64_t, int64_t,
+                    const CudaOptions&>(),
+           nb::call_guard<nb::gil_scoped_release>());
   bind_session(module);
   bind_pool(module);
   // One call, op by op, from the given state. Gives each module's outputs.

@@ -23,7 +23,7 @@ def _layout(info: TensorInfo, given: Any) -> tuple[int | str, ...]:
 
 
 class StreamPool:
-    """Many streams through one model on the CPU, of which any can step together. One thread at a time.
+    """Many streams through one model, of which any can step together. One thread at a time.
 
     Args:
         model: A `Model`; or a `Program`, and then `options` are those of its model.
@@ -65,6 +65,12 @@ class StreamPool:
             return (streams * layout[0], *layout[1:]) if layout else (streams,)
         return tuple(streams if isinstance(size, str) else size for size in layout)
 
+    def _input_shapes(self, streams: int) -> list[tuple[int, ...]]:
+        return [self._shape(layout, streams) for layout in self._layouts]
+
+    def _largest_output_shapes(self) -> list[tuple[int, ...]]:
+        return [tuple(shape) for shape in self._native.largest_output_sizes()]
+
     def open(self) -> int:
         """A new stream, in the initial state."""
         return self._native.open()
@@ -79,8 +85,12 @@ class StreamPool:
         numbers = [integer("stream", stream) for stream in streams]
         if not 1 <= len(numbers) <= self._max_batch:
             raise Error(f"streams: expected 1 to {self._max_batch}, but got {len(numbers)}")
-        shapes = [self._shape(layout, len(numbers)) for layout in self._layouts]
+        shapes = self._input_shapes(len(numbers))
         return self._model._named(self._native.step(numbers, self._model._arrange(inputs, named), shapes))
+
+    def finish(self, stream: int) -> Outputs:
+        """Ends a stream of a streaming program: returns the frames that waited for its end, and resets it."""
+        return self._model._named(self._native.finish(integer("stream", stream)))
 
     def reset(self, stream: int) -> None:
         """Returns one stream to the initial state."""

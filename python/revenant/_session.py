@@ -27,6 +27,21 @@ class Outputs(list[Any]):
         return super().__getitem__(self.names.index(key))
 
 
+def named_outputs(arrays: list[Any], names: tuple[str, ...]) -> Outputs:
+    outputs = Outputs(arrays)
+    outputs.names = names
+    return outputs
+
+
+def arranged(names: tuple[str, ...], given: Sequence[Any], named: Mapping[str, Any]) -> tuple[Any, ...]:
+    """A call's inputs, in the order of their `names`."""
+    rest = names[len(given) :]
+    if len(given) > len(names) or set(named) != set(rest):
+        came = ", ".join([f"{len(given)} by position", *map(repr, named)])
+        raise Error(f"expected the inputs {', '.join(map(repr, names))}, but got {came}")
+    return (*given, *(named[name] for name in rest))
+
+
 @dataclass(frozen=True)
 class CallInfo:
     """One call of a plan. `seconds` is summed over the runs made while profiling."""
@@ -53,6 +68,13 @@ class PlanInfo:
         )
 
 
+def _path_names(paths: str | Sequence[str] | None) -> list[str] | None:
+    if paths is None:
+        return None
+    expect("cuda_paths", paths, Sequence, "a name or a list of names")
+    return [paths] if isinstance(paths, str) else [str(name) for name in paths]
+
+
 class Model:
     """A program made ready to run. Any number of sessions and pools, on any threads, share its weights and plans.
 
@@ -64,6 +86,9 @@ class Model:
         device: "cpu", "cuda" or "cuda:N". By default the program's own.
         memory_bytes: What the intermediate results of one call may take.
         loop_iterations: How often the loops of one call may turn, where data ends them.
+        tf32: On a GPU, whether products may round to TF32.
+        approximate_gates: On a GPU, whether small recurrent layers may use cuDNN's less exact gates.
+        cuda_paths: On a GPU, the names of the optional paths to take, or "all". The manual's CUDA page lists them.
     """
 
     def __init__(
@@ -75,8 +100,14 @@ class Model:
         device: Any = None,
         memory_bytes: int = 16 << 30,
         loop_iterations: int = 1_000_000,
+        tf32: bool | None = None,
+        approximate_gates: bool | None = None,
+        cuda_paths: str | Sequence[str] | None = None,
     ) -> None:
         expect("program", program, Program, "a Program from export() or load()")
+        for name, switch in [("tf32", tf32), ("approximate_gates", approximate_gates)]:
+            if switch is not None:
+                expect(name, switch, bool, "True or False")
         self._native = _native.Model(
             program._native,
             str(precision),
@@ -84,6 +115,7 @@ class Model:
             program._native.device() if device is None else str(device),
             integer("memory_bytes", memory_bytes),
             integer("loop_iterations", loop_iterations),
+            _native.CudaOptions(tf32, approximate_gates, _path_names(cuda_paths)),
         )
         self._is_streaming = program._native.is_streaming()
         self._inputs = program.inputs
@@ -91,17 +123,10 @@ class Model:
         self._output_names = tuple(info.name for info in program.outputs)
 
     def _arrange(self, given: Sequence[Any], named: Mapping[str, Any]) -> tuple[Any, ...]:
-        """The inputs in the program's order."""
-        rest = self._input_names[len(given) :]
-        if len(given) > len(self._input_names) or set(named) != set(rest):
-            came = ", ".join([f"{len(given)} by position", *map(repr, named)])
-            raise Error(f"expected the inputs {', '.join(map(repr, self._input_names))}, but got {came}")
-        return (*given, *(named[name] for name in rest))
+        return arranged(self._input_names, given, named)
 
     def _named(self, arrays: list[Any]) -> Outputs:
-        outputs = Outputs(arrays)
-        outputs.names = self._output_names
-        return outputs
+        return named_outputs(arrays, self._output_names)
 
 
 def as_model(model: Program | Model, options: Mapping[str, Any]) -> Model:

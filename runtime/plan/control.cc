@@ -57,12 +57,22 @@ class ControlPlanner {
     return node_.operands[index] != kAbsent ? &knowledge_.meta(node_.operands[index]) : nullptr;
   }
 
+  // Whether the runner itself reads or writes an operand, or an input of the block, at this place:
+  // a condition, a trip count or a step's number. Those are on the host.
+  bool steers(size_t index) const {
+    if (node_.op.as<graph::If>() != nullptr) return index == 0;
+    return index < LoopLayout::of(node_).first_carried_input();
+  }
+
   Outcome plan_block(const graph::Block& block, const Metas& inputs, Body& body) {
     Replay inner(outer_.draft.context, knowledge_);
-    for (size_t i = 0; i < inputs.size(); ++i)
-      knowledge_.at(block.inputs[i]) = inner.placement.add_input(inputs[i].dtype, inputs[i].sizes);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      knowledge_.at(block.inputs[i]) =
+          inner.placement.add_input(inputs[i].dtype, inputs[i].sizes, steers(i));
+    }
     // A Loop's body runs only while its condition holds.
-    if (node_.op.as<graph::Loop>() != nullptr)
+    const bool has_condition = node_.op.as<graph::Loop>() != nullptr;
+    if (has_condition)
       knowledge_.at(block.inputs[LoopLayout::kCondition]) = {graph::Fact::of_true()};
     std::vector<Known> outside;
     for (const ValueId id : captured_) {
@@ -74,8 +84,9 @@ class ControlPlanner {
     if (!failure && !inner.why_deferred) {
       failure = attempt([&] {
         for (const ValueId id : block.outputs) {
+          const bool on_host = has_condition && body.outputs.size() == LoopLayout::kNextCondition;
           body.outputs.push_back(knowledge_.meta(id));
-          inner.placement.add_output(id, "result of a block");
+          inner.placement.add_output(id, "result of a block", on_host);
         }
         body.routine = inner.finish();
       });
@@ -91,7 +102,8 @@ class ControlPlanner {
   // A call on the node's operands and the captured values, whose results are like `results`.
   Call& add_call(CallKind kind, const Metas& results) {
     Call call{kind, node_.op, {}, {}, &node_};
-    for (const ValueId id : node_.operands) call.operands.push_back(outer_.placement.locate(id));
+    for (const ValueId id : node_.operands)
+      call.operands.push_back(outer_.placement.locate(id, steers(call.operands.size())));
     for (const ValueId id : captured_) call.operands.push_back(outer_.placement.locate(id));
     for (size_t i = 0; i < results.size(); ++i)
       call.results.push_back(outer_.placement.define_dense(node_.results[i], results[i]));
@@ -224,11 +236,12 @@ Outcome inline_branch(Replay& replay, const Node& node, const graph::Block& bran
 }
 
 Outcome plan_control(Replay& replay, const Node& node) {
-  // On a device, each decision would wait for it, which the interpreter does just as well.
-  if (!replay.draft.context.is_cpu()) {
-    return Obstacle{kControlOnDevice,
-                    text(name_of(node), " branches or loops, which on ",
-                         replay.draft.context.graph.device, " is left to the interpreter")};
+  if (!replay.draft.context.abilities.runs_control) {
+    const Device device = replay.draft.context.graph.device;
+    return Obstacle{
+        kControlOnDevice,
+        text(name_of(node), " branches or loops, which on ", device, " is left to the interpreter",
+             device.type == DeviceType::kCuda ? " unless the path control_flow is on" : "")};
   }
   Outcome obstacle = ControlPlanner(replay, node).plan();
   if (!obstacle) bind_results(replay.knowledge, node);

@@ -26,6 +26,7 @@ struct Context {
   const graph::Graph& graph;
   Options options;
   const KernelSet& kernels;
+  Abilities abilities;
   WeightStore& weights;
   std::vector<Overlay> overlays = {};
 

@@ -17,7 +17,7 @@ struct Obstacle {
     kDependsOnData,     // Only running tells some size.
     kNeedsNumber,       // A rule cannot take a size that varies.
     kTooMuchWork,       // A size would take too long to work out for every length.
-    kControlOnDevice,   // A branch or a loop, in a plan that is not for the CPU.
+    kControlOnDevice,   // A branch or a loop, for a backend that does not run them.
     kIrregularControl,  // A branch or a loop whose operands or carried values do not fit a plan.
   };
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "revenant/base/thread_pool.h"
+#include "revenant/tensor/cuda_options.h"
 #include "revenant/tensor/weight_precision.h"
 
 namespace revenant::plan {
@@ -15,6 +16,7 @@ struct Options {
   size_t max_plans = 1;
   int64_t memory_bytes = INT64_MAX;
   int64_t loop_iterations = INT64_MAX;
+  CudaOptions cuda = {};
 };
 
 }  // namespace revenant::plan

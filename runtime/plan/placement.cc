@@ -11,10 +11,10 @@ Known Placement::add_input(DType dtype, const Shape& sizes, bool on_host) {
   return {{std::move(ref.meta)}, ref.buffer};
 }
 
-void Placement::add_output(ValueId id, std::string purpose) {
-  const Ref value = locate(id);
+void Placement::add_output(ValueId id, std::string purpose, bool on_host) {
+  const Ref value = locate(id, on_host);
   const Ref output = draft_.add_buffer(value.meta.dtype, value.meta.sizes, Buffer::Kind::kOutput,
-                                       false, slot_count_++);
+                                       on_host, slot_count_++);
   draft_.calls.push_back(Draft::copy(value, output, nullptr, std::move(purpose)));
 }
 

@@ -14,7 +14,7 @@ class Placement {
   // A dense input, in the next slot.
   Known add_input(DType dtype, const Shape& sizes, bool on_host = false);
   // Copies a value to a dense output, in the next slot.
-  void add_output(ValueId id, std::string purpose);
+  void add_output(ValueId id, std::string purpose, bool on_host = false);
 
   // Says where a value is.
   void define(ValueId id, const Ref& ref) { knowledge_.at(id) = {{ref.meta}, ref.buffer}; }

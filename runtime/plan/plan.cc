@@ -101,12 +101,17 @@ void add_results(const graph::Graph& graph, Replay& replay, Plan& plan) {
 
 Planner::Planner(const graph::Graph& graph, const Options& options)
     : shared_(std::make_shared<Shared>()),
-      context_{graph, options, kernels_for(graph.device), shared_->weights},
+      context_{graph, options, kernels_for(graph.device), abilities_of(graph.device, options.cuda),
+               shared_->weights},
       shape_values_(graph) {}
 
 Planner::Planner(const graph::Graph& graph, const Planner& sibling, std::vector<Overlay> overlays)
     : shared_(sibling.shared_),
-      context_{graph, sibling.options(), sibling.context_.kernels, shared_->weights,
+      context_{graph,
+               sibling.options(),
+               sibling.context_.kernels,
+               sibling.abilities(),
+               shared_->weights,
                std::move(overlays)},
       shape_values_(graph) {}
 

@@ -69,6 +69,7 @@ class Planner {
   // Whether a plan reads this input in host memory.
   bool is_on_host(size_t input) const;
   const graph::Graph& graph() const { return context_.graph; }
+  const Abilities& abilities() const { return context_.abilities; }
   const Options& options() const { return context_.options; }
   const std::shared_ptr<WeightPages>& weight_pages() const { return context_.weights.pages(); }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "revenant/base/addressable.h"
 #include "revenant/base/text.h"
 #include "revenant/base/thread_pool.h"
 #include "revenant/runtime/plan/lengths.h"
@@ -21,7 +22,7 @@ int64_t at_longest(const Dim& dim) {
 }
 
 size_t aligned(const Dim& bytes) {
-  return static_cast<size_t>(((bytes + (kAlignment - 1)) / kAlignment * kAlignment).value());
+  return addressable_bytes(((bytes + (kAlignment - 1)) / kAlignment * kAlignment).value());
 }
 
 // Hands out the lowest gap that fits, so that a step keeps to little, and therefore warm, memory.
@@ -128,8 +129,10 @@ class Assembler {
     for (size_t i = 0; i < draft_.calls.size(); ++i) {
       for (const size_t buffer : born[i])
         positions_[buffer] = allocator(buffer).take(bytes(buffer));
-      for (const size_t buffer : ended[i])
-        allocator(buffer).release(positions_[buffer], bytes(buffer));
+      // The device may read a buffer on the host at any time until the step ends.
+      for (const size_t buffer : ended[i]) {
+        if (!draft_.buffers[buffer].on_host) device.release(positions_[buffer], bytes(buffer));
+      }
     }
     routine_->arena_bytes = device.size();
     routine_->host_arena_bytes = host.size();
@@ -175,8 +178,11 @@ class Assembler {
     Place& place = routine_->places.emplace_back();
     if (!ref.present()) return;
     const Buffer& buffer = draft_.buffers[ref.buffer];
-    place = {Place::Base::kSlot, ref.meta.dtype,           nullptr,
-             buffer.slot,        routine_->numbers.size(), ref.meta.sizes.size()};
+    place = {Place::Base::kSlot,       ref.meta.dtype,        nullptr,       buffer.slot,
+             routine_->numbers.size(), ref.meta.sizes.size(), buffer.on_host};
+    if (buffer.on_host && buffer.kind != Buffer::Kind::kArena &&
+        buffer.kind != Buffer::Kind::kConstant)
+      routine_->is_replayable = false;
     if (buffer.kind == Buffer::Kind::kArena) {
       place.base = buffer.on_host ? Place::Base::kHostArena : Place::Base::kArena;
       place.position = positions_[ref.buffer];
@@ -236,7 +242,8 @@ class Assembler {
                   .activation = call.activation,
                   .precision = context.options.precision,
                   .threads = context.options.pool != nullptr ? context.options.pool->size() : 1,
-                  .pack_cache = &context.weights});
+                  .pack_cache = &context.weights,
+                  .cuda = context.options.cuda});
   }
 
   // Steps read a constant by its address. Asking for its data keeps it from being discarded.
@@ -244,6 +251,12 @@ class Assembler {
     const Storage& storage = routine_->constants.emplace_back(draft_.buffers[ref.buffer].constant);
     const Tensor part = draft_.constant(ref);
     part.defined() ? data_of(part) : data_of(storage);
+  }
+
+  bool waits_or_decides(const Call& call) const {
+    if (call.kind == CallKind::kTransfer) return draft_.buffers[call.results[0].buffer].on_host;
+    return !call.bodies.empty() &&
+           (call.op.as<graph::Scan>() == nullptr || !call.bodies[0]->is_replayable);
   }
 
   void add_step(const Call& call) {
@@ -261,6 +274,8 @@ class Assembler {
     step.label = label_of(call);
     if (call.kind == CallKind::kCopy) step.purpose = call.purpose;
     step.node = call.node;
+    if (call.node != nullptr) step.origin = printable(call.node->origin);
+    routine_->is_replayable &= !waits_or_decides(call);
     if (call.kind == CallKind::kKernel) step.op = call.op;
     for (const Ref& ref : call.operands) add_place(ref);
     for (const Ref& ref : call.results) add_place(ref);
@@ -272,9 +287,7 @@ class Assembler {
       try {
         step.kernel = prepare(call, step);
       } catch (const Error& error) {
-        rethrow_in(call.node != nullptr && !call.node->origin.empty() ? printable(call.node->origin)
-                                                                      : step.label,
-                   error);
+        rethrow_in(step.origin.empty() ? step.label : step.origin, error);
       }
       step.label += precision_mark(*step.kernel, draft_.context.options.precision);
       routine_->scratch_bytes =

@@ -19,6 +19,7 @@ struct Place {
   size_t position = 0;  // The buffer's byte offset in its arena, or its slot.
   size_t numbers = 0;   // Where its offset, sizes and strides are in Routine::numbers.
   size_t rank = 0;
+  bool on_host = false;  // In a plan for another device than the CPU.
 };
 
 struct Step {
@@ -32,6 +33,7 @@ struct Step {
   const graph::Node* node = nullptr;
   // For messages and profiles.
   std::string label;
+  std::string origin;  // The node's, made printable.
   std::string purpose;
   std::optional<Op> op;  // Of a kernel.
 
@@ -58,6 +60,8 @@ struct Routine {
   size_t scratch_bytes = 0;  // The start of the arena.
   size_t arena_bytes = 0;
   size_t host_arena_bytes = 0;
+  // Whether it queues the same work whatever its inputs hold, and never waits for the device.
+  bool is_replayable = true;
   std::vector<Storage> constants;
   std::vector<std::shared_ptr<const void>> kept_alive;
 

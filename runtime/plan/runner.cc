@@ -2,13 +2,11 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstring>
 #include <utility>
 
 #include "revenant/base/text.h"
 #include "revenant/graph/loops.h"
 #include "revenant/tensor/accessors.h"
-#include "revenant/tensor/registry.h"
 
 namespace revenant::plan {
 namespace {
@@ -41,15 +39,27 @@ void fill(const View& result, const int64_t* values) {
 
 }  // namespace
 
-Runner::Runner(const Routine& routine, const Options& options, Storage arena)
+void finish_after(Queue& queue, absl::FunctionRef<void()> work) {
+  queue.fault().clear();
+  try {
+    work();
+  } catch (const std::exception&) {
+    queue.wait();
+    throw;
+  }
+  queue.wait();
+}
+
+[[gnu::cold]] Runner::Runner(const Routine& routine, const Options& options, Storage arena,
+                             Queue& queue)
     : routine_(routine),
       options_(options),
       arena_(std::move(arena)),
+      queue_(queue),
       numbers_(routine.numbers),
       views_(routine.places.size()),
       slots_(routine.slot_count) {
   if (routine.host_arena_bytes > 0) host_arena_ = Storage::allocate(routine.host_arena_bytes);
-  if (routine.device != kCpu) backend_ = backend_for(routine.device);
   for (size_t i = 0; i < views_.size(); ++i) {
     const Place& place = routine.places[i];
     if (place.base == Place::Base::kAbsent) continue;
@@ -62,7 +72,7 @@ Runner::Runner(const Routine& routine, const Options& options, Storage arena)
     ready_.push_back({.kernel = nullptr,
                       .call = {views.first(step.operand_count),
                                views.subspan(step.operand_count, step.result_count),
-                               first_byte(arena_), options.pool},
+                               first_byte(arena_), options.pool, nullptr, &queue.fault(), &queue},
                       .first_body = bodies_.size(),
                       .first_patch = patches_.size()});
     for (size_t i = step.first_place; i < step.end_place(); ++i) {
@@ -70,7 +80,8 @@ Runner::Runner(const Routine& routine, const Options& options, Storage arena)
       if (place.base == Place::Base::kSlot) patches_.push_back({&views_[i], place.position, 0});
     }
     for (const auto& body : step.bodies)
-      bodies_.emplace_back(*body, options, Storage::allocate(body->arena_bytes));
+      bodies_.emplace_back(*body, options, Storage::allocate(body->arena_bytes, routine.device),
+                           queue);
   }
   make_room_for_loops();
   if (routine.formulas.empty()) fit_stale_steps();
@@ -139,23 +150,24 @@ void Runner::resize(const symbolic::Bindings& bindings) {
   for (Runner& body : bodies_) body.resize(bindings);
 }
 
-void Runner::run(bool is_profiling) {
-  int64_t iterations_left = options_.loop_iterations;
-  // A device reports a bad index only when it is waited for, which must be within this call.
-  try {
-    run_steps(iterations_left, is_profiling);
-  } catch (const Error&) {
-    wait_for(routine_.device);
-    throw;
-  }
-  if (backend_) wait_for(routine_.device);
+bool Runner::run(bool is_profiling) {
+  if (routine_.device == kCpu) return launch(is_profiling);
+  finish_after(queue_, [&] { std::ignore = launch(is_profiling); });
+  return !queue_.fault().is_set();
 }
 
-void Runner::run_steps(int64_t& iterations_left, bool is_profiling) {
+bool Runner::launch(bool is_profiling) {
+  int64_t iterations_left = options_.loop_iterations;
+  queue_.fault().clear();
+  return run_steps(iterations_left, is_profiling);
+}
+
+bool Runner::run_steps(int64_t& iterations_left, bool is_profiling) {
   using Clock = std::chrono::steady_clock;
   for (const Patch& patch : patches_)
     patch.view->data = static_cast<std::byte*>(slots_[patch.slot]) + patch.byte_offset;
   Clock::time_point before = is_profiling ? Clock::now() : Clock::time_point();
+  Fault& fault = queue_.fault();
   size_t index = 0;
   try {
     for (Ready& ready : ready_) {
@@ -165,9 +177,15 @@ void Runner::run_steps(int64_t& iterations_left, bool is_profiling) {
         run_other(routine_.steps[index], ready, iterations_left);
       }
       if (is_profiling) {
-        wait_for(routine_.device);
+        queue_.wait();
         const Clock::time_point now = Clock::now();
         ready.seconds += std::chrono::duration<double>(now - std::exchange(before, now)).count();
+      }
+      if (fault.is_set()) [[unlikely]] {
+        // A wait tells of an earlier step's fault.
+        const Step& step = routine_.steps[index];
+        if (step.kind != CallKind::kTransfer) fault.add_origin(step.origin);
+        return false;
       }
       ++index;
     }
@@ -176,6 +194,7 @@ void Runner::run_steps(int64_t& iterations_left, bool is_profiling) {
     if (node == nullptr) throw;
     graph::rethrow_at(*node, error);
   }
+  return true;
 }
 
 void Runner::run_other(const Step& step, const Ready& ready, int64_t& iterations_left) {
@@ -186,15 +205,17 @@ void Runner::run_other(const Step& step, const Ready& ready, int64_t& iterations
     run_if(ready, iterations_left);
   } else if (step.kind != CallKind::kTransfer) {
     run_loop(step, ready, iterations_left);
-  } else if (routine_.places[step.first_place + 1].base == Place::Base::kHostArena) {
-    backend_->download(result.data, ready.call.operands[0].data, bytes_of(result), routine_.device);
+  } else if (routine_.places[step.first_place + 1].on_host) {
+    queue_.download(result.data, ready.call.operands[0].data, bytes_of(result));
+    queue_.wait();
   } else {
-    backend_->upload(result.data, ready.call.operands[0].data, bytes_of(result), routine_.device);
+    queue_.upload(result.data, ready.call.operands[0].data, bytes_of(result));
   }
 }
 
 void Runner::run_if(const Ready& ready, int64_t& iterations_left) {
-  const auto& [operands, results, scratch, pool, loops] = ready.call;
+  const Views operands = ready.call.operands;
+  const Views results = ready.call.results;
   Runner& body = bodies_[ready.first_body + (*operands[0].as<uint8_t>() != 0 ? 0 : 1)];
   const auto outputs =
       std::ranges::transform(operands.begin() + 1, operands.end(), body.slots_.begin(), &View::data)
@@ -204,7 +225,8 @@ void Runner::run_if(const Ready& ready, int64_t& iterations_left) {
 }
 
 void Runner::run_loop(const Step& step, const Ready& ready, int64_t& iterations_left) {
-  const auto& [operands, results, scratch, pool, loops] = ready.call;
+  const Views operands = ready.call.operands;
+  const Views results = ready.call.results;
   using graph::LoopLayout;
   const LoopLayout layout = LoopLayout::of(*step.node);
   const size_t block_inputs = step.node->operands.size();
@@ -233,24 +255,27 @@ void Runner::run_loop(const Step& step, const Ready& ready, int64_t& iterations_
   const bool is_budgeted = !layout.is_scan || first_sequence.numel() == 0;
   for (; index < trips && goes_on != 0; ++index) {
     if (is_budgeted && --iterations_left < 0) {
-      fail(ErrorKind::kLimit, "a loop has not ended within the budget of ",
-           options_.loop_iterations, " iterations");
+      return queue_.fault().report(ErrorKind::kLimit, {"a loop has not ended within the budget of ",
+                                                       options_.loop_iterations, " iterations"});
     }
     for (size_t i = layout.first_sequence(); i < block_inputs; ++i)
       inputs[i] = item(operands[i], index);
     for (size_t i = 0; i < next.size(); ++i)
       next[i] = results[index % 2 == 0 ? i : first_spare + i].data;
     for (size_t i = 0; i < items.size(); ++i) items[i] = item(results[layout.carried + i], index);
-    body.run_steps(iterations_left, false);
+    const bool has_run = body.run_steps(iterations_left, false);
+    // The next step changes what this one has sent from the host, such as its number.
+    if (routine_.device != kCpu) queue_.finish_uploads();
+    if (!has_run || queue_.fault().is_set()) return;
     std::ranges::copy(next, carried.begin());
   }
   for (size_t i = 0; i < layout.carried; ++i) {
-    if (carried[i] != results[i].data && results[i].numel() > 0)
-      std::memcpy(results[i].data, carried[i], bytes_of(results[i]));
+    if (carried[i] != results[i].data)
+      queue_.copy(results[i].data, carried[i], bytes_of(results[i]));
   }
 }
 
-std::vector<StepReport> Runner::describe() const {
+[[gnu::cold]] std::vector<StepReport> Runner::describe() const {
   std::vector<StepReport> calls;
   for (size_t i = 0; i < ready_.size(); ++i) {
     const Step& step = routine_.steps[i];

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "revenant/runtime/plan/routine.h"
-#include "revenant/tensor/backend.h"
+#include "revenant/tensor/queue.h"
 
 namespace revenant::plan {
 
@@ -20,11 +20,15 @@ struct StepReport {
   double seconds = 0;
 };
 
+// Calls `work`, and then waits for what it has queued, even if it throws: the device may still be
+// using the caller's memory.
+void finish_after(Queue& queue, absl::FunctionRef<void()> work);
+
 class Runner {
  public:
-  // Keeps references to both. `arena` has at least routine.arena_bytes, and may be shared between
-  // runners that never run at once.
-  Runner(const Routine& routine, const Options& options, Storage arena);
+  // Keeps references to all but the arena. `arena` has at least routine.arena_bytes, and may be
+  // shared between runners that never run at once.
+  Runner(const Routine& routine, const Options& options, Storage arena, Queue& queue);
   Runner(Runner&&) = default;
   Runner& operator=(Runner&&) = delete;
 
@@ -33,8 +37,12 @@ class Runner {
   void resize(const symbolic::Bindings& bindings);
   // Where each input and output is. To be filled in before run().
   std::span<void*> slots() { return slots_; }
-  // Throws only for a bad value, a loop past the budget, or a failure of the device.
-  void run(bool is_profiling);
+  // False after a bad value or a loop past the budget, which the queue's fault then tells. Throws
+  // only if the device fails.
+  [[nodiscard]] bool run(bool is_profiling);
+  // The same, but it does not wait for the device, which may meet a bad value later.
+  [[nodiscard]] bool launch(bool is_profiling);
+  bool is_replayable() const { return routine_.is_replayable; }
 
   std::vector<StepReport> describe() const;
 
@@ -59,7 +67,7 @@ class Runner {
   void make_room_for_loops();
   void point_views(const Step& step, size_t patch);
   void fit_stale_steps();
-  void run_steps(int64_t& iterations_left, bool is_profiling);
+  bool run_steps(int64_t& iterations_left, bool is_profiling);
   void run_other(const Step& step, const Ready& ready, int64_t& iterations_left);
   void run_if(const Ready& ready, int64_t& iterations_left);
   void run_loop(const Step& step, const Ready& ready, int64_t& iterations_left);
@@ -68,7 +76,7 @@ class Runner {
   const Options& options_;
   Storage arena_;
   Storage host_arena_;
-  std::shared_ptr<Backend> backend_;
+  Queue& queue_;
   Ints numbers_;
   bool is_sized_ = false;  // Until then, each step has the lengths that it was prepared for.
   std::unique_ptr<std::max_align_t[]> loops_;

@@ -8,6 +8,7 @@
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/functions.h"
 #include "revenant/tensor/functions/promotion.h"
+#include "revenant/tensor/linked.h"
 #include "revenant/tensor/ops/composite/signals.h"
 #include "revenant/tensor/symbolic/guards.h"
 
@@ -15,7 +16,7 @@ namespace revenant {
 namespace {
 
 Tensor dft(const ops::Dft& op, const Tensor& x, const Dim& length, int64_t axis, FftNorm norm) {
-  const Tensor y = call(op, {widened(x), list_operand({length}), list_operand({axis})});
+  const Tensor y = call(linked(op), {widened(x), list_operand({length}), list_operand({axis})});
   if (norm == FftNorm::kBackward) return y.to(x.dtype());
   const Tensor whole = as_tensor(length, y.dtype());
   const Tensor factor = norm == FftNorm::kOrtho ? sqrt(whole) : whole;
@@ -111,7 +112,7 @@ Tensor istft(const Tensor& spectrum, int64_t n_fft, const StftOptions& options) 
   const Tensor frames = squeeze(dft({true, true}, bins, n_fft, -2, framing.norm), -1);
 
   const auto overlap_add = [&](const Tensor& pieces) {
-    const Tensor sum = call(ops::OverlapAdd{framing.hop}, {pieces});
+    const Tensor sum = call(linked(ops::OverlapAdd{framing.hop}), {pieces});
     return slice(sum, -1, framing.margin,
                  options.length ? *options.length + framing.margin : sum.size(-1) - framing.margin);
   };

@@ -4,6 +4,7 @@
 #include "revenant/tensor/accessors.h"
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/functions/signals.h"
+#include "revenant/tensor/linked.h"
 #include "revenant/tensor/ops/resize.h"
 
 namespace revenant {
@@ -67,7 +68,7 @@ Tensor interpolate(const Tensor& x, const InterpolateOptions& options) {
     // PyTorch copies an axis whose size stays.
     op.scales.push_back(sizes.back().same_as(x.size(axis)) ? 1 : options.scale_factor[index]);
   }
-  return call(op, {x, list_operand(sizes)});
+  return call(linked(op), {x, list_operand(sizes)});
 }
 
 }  // namespace revenant

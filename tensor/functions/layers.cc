@@ -11,6 +11,7 @@
 #include "revenant/tensor/functions/promotion.h"
 #include "revenant/tensor/functions/reductions.h"
 #include "revenant/tensor/functions/shaping.h"
+#include "revenant/tensor/linked.h"
 #include "revenant/tensor/ops/composite/einsum.h"
 #include "revenant/tensor/ops/linear_algebra.h"
 #include "revenant/tensor/ops/normalization.h"
@@ -62,7 +63,7 @@ Tensor pool(ops::Pool::Kind kind, const Tensor& x, const Ints& kernel, const Poo
              kernel);
     }
   }
-  return call_batched(op, kernel.size(), {x});
+  return call_batched(linked(op), kernel.size(), {x});
 }
 
 // Output i covers the inputs from floor(i * size / count) to ceil((i + 1) * size / count).
@@ -105,7 +106,7 @@ int64_t check_ends_in(std::string_view name, const Tensor& x, const Shape& norma
 
 Tensor scale_channels(const Tensor& x, const Tensor& weight, const Tensor& bias) {
   return weight.defined() || bias.defined()
-             ? call(ops::BatchNorm{}, {x, widened(weight), widened(bias)})
+             ? call(linked(ops::BatchNorm{}), {x, widened(weight), widened(bias)})
              : x;
 }
 
@@ -122,14 +123,14 @@ std::vector<int64_t> PerAxisAccess::expand(const PerAxis& values, size_t axes) {
   return repeated;
 }
 
-Tensor matmul(const Tensor& a, const Tensor& b) { return call(ops::MatMul{}, {a, b}); }
+Tensor matmul(const Tensor& a, const Tensor& b) { return call(linked(ops::MatMul{}), {a, b}); }
 
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
-  return call(ops::Linear{}, {x, weight, bias});
+  return call(linked(ops::Linear{}), {x, weight, bias});
 }
 
 Tensor einsum(std::string_view equation, const Tensors& operands) {
-  return dispatch(ops::Einsum{std::string(equation)}, operands)[0];
+  return dispatch(linked(ops::Einsum{std::string(equation)}), operands)[0];
 }
 
 Tensor conv(const Tensor& x, const Tensor& weight, const Tensor& bias, const ConvOptions& options) {
@@ -138,7 +139,7 @@ Tensor conv(const Tensor& x, const Tensor& weight, const Tensor& bias, const Con
     refuse("conv: output_padding is only for conv_transpose");
   const ops::Conv op{make_window(axes, options.stride, options.padding, options.dilation),
                      options.groups};
-  return call_batched(op, axes, {x, weight, bias});
+  return call_batched(linked(op), axes, {x, weight, bias});
 }
 
 Tensor conv_transpose(const Tensor& x, const Tensor& weight, const Tensor& bias,
@@ -146,7 +147,7 @@ Tensor conv_transpose(const Tensor& x, const Tensor& weight, const Tensor& bias,
   const size_t axes = spatial_axes(weight);
   const ops::ConvTranspose op{make_window(axes, options.stride, options.padding, options.dilation),
                               options.groups, PerAxisAccess::expand(options.output_padding, axes)};
-  return call_batched(op, axes, {x, weight, bias});
+  return call_batched(linked(op), axes, {x, weight, bias});
 }
 
 Tensor max_pool(const Tensor& x, const Ints& kernel, const PoolOptions& options) {
@@ -170,14 +171,14 @@ Tensor adaptive_max_pool(const Tensor& x, const Ints& output_size) {
 Tensor layer_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& weight,
                   const Tensor& bias, double eps) {
   const int64_t axes = check_ends_in("layer_norm", x, normalized_shape);
-  return call(ops::LayerNorm{.axis = -axes, .eps = eps}, {x, weight, bias});
+  return call(linked(ops::LayerNorm{.axis = -axes, .eps = eps}), {x, weight, bias});
 }
 
 Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var,
                   const Tensor& weight, const Tensor& bias, double eps) {
   if (!running_mean.defined() || !running_var.defined())
     refuse("batch_norm: the running statistics are required");
-  return call(ops::BatchNorm{eps}, {x, weight, bias, running_mean, running_var});
+  return call(linked(ops::BatchNorm{eps}), {x, weight, bias, running_mean, running_var});
 }
 
 Tensor group_norm(const Tensor& x, int64_t num_groups, const Tensor& weight, const Tensor& bias,
@@ -188,14 +189,15 @@ Tensor group_norm(const Tensor& x, int64_t num_groups, const Tensor& weight, con
   Shape sizes = x.sizes();
   sizes[1] = sizes[1] / num_groups;
   sizes.insert(sizes.begin() + 1, num_groups);
-  const Tensor normal = call(ops::LayerNorm{2, eps}, {reshape(widened(x), sizes)});
+  const Tensor normal = call(linked(ops::LayerNorm{2, eps}), {reshape(widened(x), sizes)});
   return scale_channels(reshape(normal, x.sizes()), weight, bias).to(x.dtype());
 }
 
 Tensor instance_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double eps) {
   if (x.dim() < 3)
     refuse("instance_norm: expected [batch, channels, positions...], but got ", meta_of(x));
-  return scale_channels(call(ops::LayerNorm{2, eps}, {widened(x)}), weight, bias).to(x.dtype());
+  return scale_channels(call(linked(ops::LayerNorm{2, eps}), {widened(x)}), weight, bias)
+      .to(x.dtype());
 }
 
 Tensor rms_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& weight,

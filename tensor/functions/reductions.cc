@@ -7,6 +7,7 @@
 #include "revenant/base/text.h"
 #include "revenant/tensor/accessors.h"
 #include "revenant/tensor/dispatch.h"
+#include "revenant/tensor/linked.h"
 #include "revenant/tensor/ops/reductions.h"
 #include "revenant/tensor/symbolic/guards.h"
 
@@ -17,7 +18,7 @@ using Kind = ops::Reduce::Kind;
 
 Tensor reduce(Kind kind, const Tensor& x, const Ints& axes, bool keepdim) {
   const ops::Reduce op{.kind = kind, .keepdim = keepdim};
-  return axes.empty() ? call(op, {x}) : call(op, {x, list_operand(to_shape(axes))});
+  return axes.empty() ? call(linked(op), {x}) : call(linked(op), {x, list_operand(to_shape(axes))});
 }
 
 Tensor widened(const Tensor& x) { return is_floating_point(x.dtype()) ? x : x.to(kInt64); }
@@ -49,7 +50,7 @@ Tensor prod(const Tensor& x, const Ints& axes, bool keepdim) {
 }
 
 Tensor cumsum(const Tensor& x, int64_t axis) {
-  return call(ops::CumSum{}, {widened(x), list_operand({axis})});
+  return call(linked(ops::CumSum{}), {widened(x), list_operand({axis})});
 }
 
 Tensor mean(const Tensor& x, const Ints& axes, bool keepdim) {
@@ -77,19 +78,23 @@ Tensor all(const Tensor& x, const Ints& axes, bool keepdim) {
 }
 
 Tensor argmax(const Tensor& x, int64_t axis, bool keepdim) {
-  return call(ops::ArgReduce{.largest = true, .axis = axis, .keepdim = keepdim}, {x});
+  return call(linked(ops::ArgReduce{.largest = true, .axis = axis, .keepdim = keepdim}), {x});
 }
 
 Tensor argmin(const Tensor& x, int64_t axis, bool keepdim) {
-  return call(ops::ArgReduce{.largest = false, .axis = axis, .keepdim = keepdim}, {x});
+  return call(linked(ops::ArgReduce{.largest = false, .axis = axis, .keepdim = keepdim}), {x});
 }
 
-Tensor softmax(const Tensor& x, int64_t axis) { return call(ops::Softmax{axis, false}, {x}); }
+Tensor softmax(const Tensor& x, int64_t axis) {
+  return call(linked(ops::Softmax{axis, false}), {x});
+}
 
-Tensor log_softmax(const Tensor& x, int64_t axis) { return call(ops::Softmax{axis, true}, {x}); }
+Tensor log_softmax(const Tensor& x, int64_t axis) {
+  return call(linked(ops::Softmax{axis, true}), {x});
+}
 
 TopKResult topk(const Tensor& x, const Dim& k, int64_t axis, bool largest) {
-  const Tensors results = dispatch(ops::TopK{axis, largest}, Tensors{x, list_operand({k})});
+  const Tensors results = dispatch(linked(ops::TopK{axis, largest}), Tensors{x, list_operand({k})});
   return {results[0], results[1]};
 }
 

@@ -6,6 +6,7 @@
 #include "revenant/tensor/accessors.h"
 #include "revenant/tensor/dispatch.h"
 #include "revenant/tensor/functions/promotion.h"
+#include "revenant/tensor/linked.h"
 #include "revenant/tensor/ops/indexing.h"
 #include "revenant/tensor/ops/movement.h"
 #include "revenant/tensor/ops/views.h"
@@ -201,20 +202,20 @@ Tensor pad(const Tensor& x, const Shape& pads, PadMode mode, double value) {
 
 Tensor index_select(const Tensor& x, int64_t axis, const Tensor& index) {
   if (index.dim() != 1) refuse("index_select: the index must be a vector, but is ", meta(index));
-  return call(ops::Gather{.axis = axis, .refuse_negative = true}, {x, index});
+  return call(linked(ops::Gather{.axis = axis, .refuse_negative = true}), {x, index});
 }
 
 Tensor embedding(const Tensor& indices, const Tensor& weight) {
   if (weight.dim() != 2) refuse("embedding: the weight must be a matrix, but is ", meta(weight));
-  return call(ops::Gather{.axis = 0, .refuse_negative = true}, {weight, indices});
+  return call(linked(ops::Gather{.axis = 0, .refuse_negative = true}), {weight, indices});
 }
 
 Tensor gather(const Tensor& x, int64_t axis, const Tensor& index) {
-  return call(ops::GatherElements{axis}, {x, index});
+  return call(linked(ops::GatherElements{axis}), {x, index});
 }
 
 Tensor scatter(const Tensor& x, int64_t axis, const Tensor& index, const Tensor& source) {
-  return call(ops::ScatterElements{.axis = axis}, {x, index, source});
+  return call(linked(ops::ScatterElements{.axis = axis}), {x, index, source});
 }
 
 }  // namespace revenant

@@ -62,6 +62,11 @@ struct Binary {
   Kind kind = Kind::kAdd;
 
   bool is_comparison() const;
+  // Whether some operands of this dtype are refused. A negative power divides too.
+  bool may_divide_by_zero(DType dtype) const {
+    return !is_floating_point(dtype) && (kind == Kind::kDiv || kind == Kind::kRemainder ||
+                                         kind == Kind::kFmod || kind == Kind::kPow);
+  }
   void fields(FieldVisitor& visit) { visit("kind", kind); }
   std::string_view label() const;
   DType result_dtype(std::span<const DType> in, size_t /*result*/) const {

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "revenant/base/linking.h"
 #include "revenant/tensor/ops/composite/activations.h"
 #include "revenant/tensor/ops/composite/einsum.h"
 #include "revenant/tensor/ops/composite/random.h"
@@ -10,9 +11,13 @@
 namespace revenant::ops {
 namespace {
 
-template <typename... Structs>
-void append(List<Structs...> /*list*/, std::vector<const OpType*>& types) {
-  (types.push_back(&kOpType<Structs>), ...);
+// Calls visit(List<...>{}) for each list of ops.
+template <typename Visit>
+void for_each_list(const Visit& visit) {
+  visit(All{});
+  visit(CompositeActivations{});
+  visit(CompositeSignals{});
+  visit(List<Einsum, Random>{});
 }
 
 }  // namespace
@@ -20,13 +25,22 @@ void append(List<Structs...> /*list*/, std::vector<const OpType*>& types) {
 std::span<const OpType* const> all_types() {
   static const std::vector<const OpType*> kTypes = [] {
     std::vector<const OpType*> types;
-    append(All{}, types);
-    append(CompositeActivations{}, types);
-    append(CompositeSignals{}, types);
-    append(List<Einsum, Random>{}, types);
+    for_each_list([&]<typename... Structs>(List<Structs...> /*list*/) {
+      (types.push_back(&kOpType<Structs>), ...);
+    });
     return types;
   }();
   return kTypes;
+}
+
+const OpType* linked_type(std::string_view name) {
+  const OpType* found = nullptr;
+  for_each_list([&]<typename... Structs>(List<Structs...> /*list*/) {
+    for (const OpType* type : {if_linked<&kOpType<Structs>>()...}) {
+      if (type != nullptr && type->name == name) found = type;
+    }
+  });
+  return found;
 }
 
 }  // namespace revenant::ops

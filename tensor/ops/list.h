@@ -30,6 +30,8 @@ using All = List<Identity, Reshape, Flatten, Permute, MoveAxis, Slice, Expand, S
 
 // The type of every op that a file may name, those that decompose included.
 std::span<const OpType* const> all_types();
+// The one of these that has this name, if link_in() has been given it; else null.
+const OpType* linked_type(std::string_view name);
 
 template <typename T>
 concept NeedsKernel = !T::kSignature.is_view && !T::kSignature.is_meta_only &&

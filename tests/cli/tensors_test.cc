@@ -35,6 +35,7 @@ TEST_F(Command, ExitsWithTwoForWrongUsage) {
   EXPECT_THAT(refused("bench a --state h", 2), says("OUT=IN"));
   EXPECT_THAT(refused("bench a --device tpu", 2), says("'tpu'"));
   EXPECT_THAT(refused("bench a --threads 0", 2), says("--threads"));
+  EXPECT_THAT(refused("bench a --cuda-paths fusion,graph", 2), says("graph not in", "graphs"));
 }
 
 TEST_F(Command, ExportsALayerThatMatchesEager) {

@@ -27,6 +27,7 @@ revenant_test(
         "//tensor",
         "//tensor:ops",
         "//tests/cpu/simd:each_target",
+        "//tests/support:all_kernels",
         "//tests/support:enums",
     ],
 )

@@ -8,6 +8,45 @@ UNOPTIMISED = [
     "-U_FORTIFY_SOURCE",
 ]
 
+revenant_library(
+    name = "on_device",
+    testonly = True,
+    srcs = [
+        "on_device.cc",
+        "recurrent_problem.cc",
+    ],
+    hdrs = [
+        "on_device.h",
+        "recurrent_problem.h",
+        "stateful.h",
+    ],
+    copts = UNOPTIMISED,
+    deps = [
+        "//cuda",
+        "//cuda:counters",
+        "//export/trace",
+        "//nn",
+        "//runtime",
+        "//tensor",
+        "//tests/support:all_parts",
+        "@googletest//:gtest",
+    ],
+)
+
+revenant_library(
+    name = "on_double",
+    testonly = True,
+    srcs = ["on_double.cc"],
+    hdrs = ["on_double.h"],
+    copts = UNOPTIMISED,
+    deps = [
+        ":on_device",
+        "//cuda:backend",
+        "//tests/cuda/double:headers",
+        "@googletest//:gtest_main",
+    ],
+)
+
 # Compares the backend with the CPU's, on whatever stands behind NVIDIA's library names.
 revenant_library(
     name = "device_tests",
@@ -15,21 +54,16 @@ revenant_library(
     srcs = [
         "kernels_test.cc",
         "models_test.cc",
-        "on_device.cc",
+        "paths_test.cc",
+        "persistent_test.cc",
         "recurrent_test.cc",
     ],
-    hdrs = ["on_device.h"],
     copts = UNOPTIMISED,
     visibility = ["//tests/cuda/archive:__pkg__"],
     deps = [
-        "//cuda",
+        ":on_device",
         "//export/rvn",
-        "//export/trace",
-        "//nn",
-        "//runtime",
-        "//tensor",
         "//tests/support:enums",
-        "@googletest//:gtest",
     ],
     alwayslink = True,
 )
@@ -78,13 +112,52 @@ sh_test(
 cc_binary(
     name = "double_tests",
     testonly = True,
-    srcs = ["host_logic_test.cc"],
+    srcs = [
+        "host_logic_test.cc",
+        "queue_test.cc",
+    ],
     copts = UNOPTIMISED,
+    local_defines = select({
+        "//bazel:sanitized": ["REVENANT_SANITIZED"],
+        "//conditions:default": [],
+    }),
     deps = [
         ":device_tests",
-        "//cuda:backend",
+        ":on_double",
         "//fake",
-        "//tests/cuda/double:headers",
-        "@googletest//:gtest_main",
     ],
+)
+
+sh_test(
+    name = "race_test",
+    srcs = ["with_double"],
+    args = [
+        "$(rootpath //tests/cuda/double:libdouble_threads.so)",
+        "$(rootpath :race_tests)",
+    ],
+    data = [
+        ":race_tests",
+        "//tests/cuda/double:libdouble_threads.so",
+    ],
+    env = {"TSAN_OPTIONS": "halt_on_error=1"},
+)
+
+cc_binary(
+    name = "race_tests",
+    testonly = True,
+    srcs = ["race_test.cc"],
+    copts = UNOPTIMISED,
+    linkopts = ["-fsanitize=thread"],
+    target_compatible_with = select({
+        "//bazel:sanitized": ["@revenant_cuda//:usable"],
+        "//conditions:default": [],
+    }),
+    deps = [":on_double"],
+)
+
+sh_test(
+    name = "spills_test",
+    srcs = ["spills_test.sh"],
+    args = ["$(rootpath //cuda/kernels:resources.txt)"],
+    data = ["//cuda/kernels:resources.txt"],
 )

@@ -20,13 +20,23 @@ class RealCudnn : public ::testing::Test {
   }
 };
 
+void try_sequences(DType dtype, bool batch_first, int64_t steps, const std::vector<int>& lengths,
+                   int64_t features) {
+  describe_sequences(blank_sequence_descriptor().get(), dtype, batch_first, steps, lengths,
+                     features);
+}
+
+void try_tensor(DType dtype, const Axes& sizes) {
+  describe_tensor(blank_tensor_descriptor().get(), dtype, sizes);
+}
+
 void describe_module(const RnnConfig& config) {
   describe_rnn(config, CUDNN_RNN_ALGO_STANDARD);
   for (const bool batch_first : {false, true}) {
-    describe_sequences(config.dtype, batch_first, 6, {6, 6, 6}, config.features);
-    describe_sequences(config.dtype, batch_first, 6, {2, 5, 1}, config.out * config.directions);
+    try_sequences(config.dtype, batch_first, 6, {6, 6, 6}, config.features);
+    try_sequences(config.dtype, batch_first, 6, {2, 5, 1}, config.out * config.directions);
   }
-  describe_tensor(config.dtype, {config.layers * config.directions, 3, config.out});
+  try_tensor(config.dtype, {config.layers * config.directions, 3, config.out});
   if (config.dtype == kFloat32 && config.has_bias && config.out == config.hidden &&
       config.hidden <= 192) {
     describe_rnn(config, CUDNN_RNN_ALGO_PERSIST_STATIC_SMALL_H);
@@ -59,28 +69,28 @@ TEST_F(RealCudnn, AcceptsConvolutions) {
   for (const DType dtype : {kFloat32, kFloat64}) {
     for (const size_t axes : {2, 3}) {
       for (const bool tf32 : {false, true}) {
-        const Ints sizes(axes + 2, 4);
-        EXPECT_NO_THROW(describe_tensor(dtype, sizes));
-        EXPECT_NO_THROW(describe_filter(dtype, sizes));
+        const Axes sizes(axes + 2, 4);
+        EXPECT_NO_THROW(try_tensor(dtype, sizes));
+        EXPECT_NO_THROW(describe_filter(blank_filter_descriptor().get(), dtype, sizes));
         EXPECT_NO_THROW(describe_convolution(
-            {dtype, sizes, sizes, sizes, Ints(axes, 1), Ints(axes, 2), Ints(axes, 3), 2, tf32}));
+            blank_convolution_descriptor().get(),
+            {dtype, sizes, sizes, sizes, Axes(axes, 1), Axes(axes, 2), Axes(axes, 3), 2, tf32}));
       }
     }
   }
 }
 
 TEST_F(RealCudnn, RefusesWhatTheBackendWorksAround) {
-  EXPECT_NO_THROW(describe_sequences(kFloat32, false, kMaxCudnnSteps, {kMaxCudnnSteps}, 1));
-  EXPECT_THROW(describe_sequences(kFloat32, false, kMaxCudnnSteps + 1, {kMaxCudnnSteps + 1}, 1),
-               Error);
-  EXPECT_THROW(describe_sequences(kFloat32, false, 0, {0}, 1), Error);
-  EXPECT_THROW(describe_sequences(kFloat32, false, 3, {}, 1), Error);
+  EXPECT_NO_THROW(try_sequences(kFloat32, false, kMaxCudnnSteps, {kMaxCudnnSteps}, 1));
+  EXPECT_THROW(try_sequences(kFloat32, false, kMaxCudnnSteps + 1, {kMaxCudnnSteps + 1}, 1), Error);
+  EXPECT_THROW(try_sequences(kFloat32, false, 0, {0}, 1), Error);
+  EXPECT_THROW(try_sequences(kFloat32, false, 3, {}, 1), Error);
   EXPECT_THROW(describe_rnn({.mode = CUDNN_LSTM, .hidden = 2, .out = 3}, CUDNN_RNN_ALGO_STANDARD),
                Error);
 }
 
 TEST_F(RealCudnn, AcceptsALargeBatch) {
-  EXPECT_NO_THROW(describe_sequences(kFloat32, true, 2, Ints(100000, 2), 4));
+  EXPECT_NO_THROW(try_sequences(kFloat32, true, 2, std::vector<int>(100000, 2), 4));
 }
 
 TEST_F(RealCudnn, TheOtherLibrariesHaveEveryFunctionThatIsCalled) {

@@ -1,53 +1,16 @@
 // What the backend asks of NVIDIA's libraries, seen through the double. No GPU is involved.
-#include <thread>
-
 #include "revenant/cuda/library.h"
 #include "revenant/fake/fake_mode.h"
 #include "revenant/nn/layers.h"
-#include "revenant/tests/cuda/double/control.h"
-#include "revenant/tests/cuda/on_device.h"
+#include "revenant/tests/cuda/on_double.h"
 
 namespace revenant::cuda {
 namespace {
 
 using ::testing::HasSubstr;
-using ::testing::IsEmpty;
+using HostLogic = OnDouble;
 
 constexpr Device kSecond{DeviceType::kCuda, 1};
-
-testing::Control& control() {
-  static const auto kFind = reinterpret_cast<decltype(&revenant_double_control)>(
-      Library("the double", "libcudart.so.13").find("revenant_double_control"));
-  return *kFind();
-}
-
-// The double tells streams apart by their addresses.
-Stream stream(size_t index) {
-  static std::array<char, 2> streams;
-  return reinterpret_cast<Stream>(&streams.at(index));
-}
-
-// Fails the run if the double is not in place, or if any test broke a precondition.
-class DoubleEnvironment : public ::testing::Environment {
-  void SetUp() override { ASSERT_THAT(device_name(), HasSubstr("not a GPU")); }
-  void TearDown() override { EXPECT_THAT(control().violations, IsEmpty()); }
-};
-const ::testing::Environment* const kEnvironment =
-    ::testing::AddGlobalTestEnvironment(new DoubleEnvironment);
-
-class HostLogic : public OnDevice {
- protected:
-  void TearDown() override { control().settings = {}; }
-
-  // How often `action` makes each call.
-  static std::map<std::string, int64_t> calls_of(const std::function<void()>& action) {
-    control().calls.clear();
-    action();
-    return control().calls;
-  }
-  // A new thread has no handles or cached descriptors, and frees its own when it ends.
-  static void on_new_thread(const std::function<void()>& action) { std::thread(action).join(); }
-};
 
 struct Net : nn::Module {
   nn::Embedding& embed = add("embed", nn::Embedding(10, 3));
@@ -84,7 +47,7 @@ TEST_F(HostLogic, FlatParametersLieAtCudnnsOffsetsAndAreNeverCopied) {
     lstm(x);
   });
   EXPECT_EQ(control().last_weight_space, lstm.get_parameter("weight_ih_l0").data_ptr());
-  EXPECT_EQ(calls["cudaMallocFromPoolAsync"], 3) << "only the results are allocated";
+  EXPECT_EQ(calls["cudaMallocFromPoolAsync"], 4) << "the results, and the workspace";
   for (const char* call : {"cudaMemcpyAsync", "cudaLaunchKernel", "cudaStreamSynchronize",
                            "cudnnSetRNNDescriptor_v8", "cudnnSetRNNDataDescriptor", "tf32"}) {
     EXPECT_EQ(calls[call], 0) << call;
@@ -164,7 +127,7 @@ TEST_F(HostLogic, AStepMovesOnlyItsInputsAndOutputs) {
   auto calls = calls_of(step);
   EXPECT_EQ(calls["copy to device"], 1);
   EXPECT_EQ(calls["copy to host"], 2) << "the output, and whether an index was bad";
-  EXPECT_EQ(calls["cudaStreamSynchronize"], 2) << "after the last kernel, and after the output";
+  EXPECT_EQ(calls["cudaStreamSynchronize"], 1);
   EXPECT_EQ(calls["copy on device"], 0);
   EXPECT_EQ(calls["cudaMallocFromPoolAsync"], 0);
 }
@@ -209,11 +172,17 @@ TEST_F(HostLogic, OpsRunOnTheirOperandsDeviceAndKeepTheCurrentOne) {
               HasSubstr("there is no cuda:2"));
 }
 
-TEST_F(HostLogic, AnUploadWaitsOnlyForPinnedMemory) {
+TEST_F(HostLogic, TheSourceOfAnUploadMayChangeAtOnce) {
   const Tensor x = ones({3});
-  EXPECT_EQ(calls_of([&] { x.to(kCuda); })["cudaStreamSynchronize"], 0);
-  control().settings.pinned = x.data_ptr();
-  EXPECT_EQ(calls_of([&] { x.to(kCuda); })["cudaStreamSynchronize"], 1);
+  const Tensor lengths = tensor<int64_t>({2, 1});
+  nn::GRU gru(3, 4);
+  gru.to(kCuda);
+  const Tensor copy = x.to(kCuda);
+  x.fill_(2);
+  gru(expand(copy, {2, 2, 3}), {}, lengths);
+  lengths.fill_(0);
+  expect_same(copy, ones({3}));
+  EXPECT_THAT(control().violations, ::testing::IsEmpty());
 }
 
 TEST_F(HostLogic, EnableSaysWhatIsMissing) {

@@ -72,6 +72,21 @@ void expect_as_on_cpu(const Op& op, const Tensors& operands) {
   expect_same(dispatch(op, placed, kCuda), dispatch(op, operands));
 }
 
+void expect_in_session_as_on_cpu(const Op& op, const Tensors& operands,
+                                 const CudaOptions& options) {
+  const auto forward = [&](const Tensor& x) {
+    Tensors given = operands;
+    given[0] = x;
+    return dispatch(op, given);
+  };
+  Session session{Model(trace(forward, {Input("x", operands[0])}).to(kCuda), {.cuda = options})};
+  expect_same(session.run({operands[0].to(kCuda)}), forward(operands[0]));
+}
+
+AnyBuffer buffer_of(const Tensor& x) {
+  return {{x.data_ptr(), static_cast<size_t>(x.numel().value()), x.dtype()}};
+}
+
 std::string error_of(const std::function<void()>& action) {
   try {
     action();

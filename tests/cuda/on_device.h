@@ -29,6 +29,15 @@ void expect_same(const Tensors& actual, const Tensors& expected);
 // Runs `op` on the CPU and on the device, where the operands keep their strides.
 void expect_as_on_cpu(const Op& op, const Tensors& operands);
 
+// The same through a session, to which operand 0 is an input and the others are constants.
+void expect_in_session_as_on_cpu(const Op& op, const Tensors& operands, const CudaOptions& options);
+
+// A contiguous tensor's memory, on whichever device, as an input or an output.
+struct AnyBuffer : OutputBuffer {
+  operator InputBuffer() const { return {data, count, dtype}; }
+};
+AnyBuffer buffer_of(const Tensor& x);
+
 // The message of the Error that `action` throws, or "no error".
 std::string error_of(const std::function<void()>& action);
 

@@ -1,7 +1,7 @@
 #include "revenant/tensor/ops/recurrent.h"
 
 #include "revenant/base/text.h"
-#include "revenant/tests/cuda/on_device.h"
+#include "revenant/tests/cuda/recurrent_problem.h"
 #include "revenant/tests/support/enums.h"
 
 namespace revenant::cuda {
@@ -104,38 +104,6 @@ TEST_F(RecurrentLayers, GatesAreExactUnlessAllowedNotToBe) {
   EXPECT_LT(error_of_gates(nn::RNN(1, 8)), 1e-6);
   EXPECT_LT(error_of_gates(nn::GRU(1, 8)), 1e-6);
   EXPECT_LT(error_of_gates(nn::LSTM(1, 8)), 1e-6);
-}
-
-struct Problem {
-  int64_t steps = 5;
-  Ints lengths = {5, 0, 2};
-  int64_t hidden = 4;
-  int64_t projection = 0;
-  bool peepholes = false;
-  bool state_bias = true;
-  DType dtype = kFloat32;
-};
-
-Tensors operands_of(const Recurrent& op, const Problem& problem) {
-  const auto draw = [&](const Shape& sizes, bool is_present = true) {
-    return is_present ? randn(sizes, problem.dtype) * 0.4 : Tensor();
-  };
-  const int64_t batch = std::ssize(problem.lengths);
-  const int64_t passes = op.layers * op.directions();
-  const int64_t out = problem.projection > 0 ? problem.projection : problem.hidden;
-  const int64_t rows = op.gates() * problem.hidden;
-  Tensors operands = {
-      draw(op.batch_first ? Shape{batch, problem.steps, 3} : Shape{problem.steps, batch, 3}),
-      draw({passes, batch, out}), draw({passes, batch, problem.hidden}, op.cell == Cell::kLstm),
-      tensor(problem.lengths)};
-  for (int64_t pass = 0; pass < passes; ++pass) {
-    operands.insert(operands.end(),
-                    {draw({rows, pass < op.directions() ? 3 : out * op.directions()}),
-                     draw({rows, out}), draw({rows}), draw({rows}, problem.state_bias),
-                     draw({out, problem.hidden}, problem.projection > 0),
-                     draw({3 * problem.hidden}, problem.peepholes)});
-  }
-  return operands;
 }
 
 void check_op(const Recurrent& op, const Problem& problem = {}) {

@@ -1,4 +1,4 @@
-load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_test")
 load("//bazel:model.bzl", "revenant_model")
 load("//bazel:rules.bzl", "revenant_test")
 
@@ -93,6 +93,30 @@ revenant_test(
         "//tests/support",
         "@dlpack",
     ],
+)
+
+revenant_test(
+    name = "parts_test",
+    deps = [
+        "//export:load_model",
+        "//export/trace",
+        "//nn",
+        "//runtime",
+        "//runtime:parts",
+    ],
+)
+
+# .ci/check-platforms builds this for each platform.
+revenant_model(
+    name = "echo",
+    src = "echo.nam",
+)
+
+cc_test(
+    name = "echo_test",
+    size = "small",
+    srcs = ["echo_test.cc"],
+    deps = [":echo"],
 )
 
 # .ci/check-embedding expects this one to fail the build.

@@ -184,6 +184,47 @@ TEST_F(Allocation, NoneInStepsThroughSignalsIntegersAndAGrowingState) {
 }
 
 // In strict seccomp mode the kernel kills a process at any system call but read, write and exit.
+TEST_F(Allocation, NoneInStepsThatMeetABadValue) {
+  const nn::GRU gru(2, 2);
+  const Tensor table = randn({4, 2});
+  const auto count_down = [](const Tensor& x) {
+    const auto is_large = [](const Tensors& y) { return gt(sum(y[0]), 1); };
+    return while_loop(is_large, [](const Tensors& y) { return LoopValues{{y[0] - 1}}; }, {x})
+        .carried[0];
+  };
+  const std::vector<std::pair<std::function<Tensor(const Tensor&)>, std::string_view>> cases{
+      {[&](const Tensor& x) { return embedding(x, table); }, "index 700 is out of range"},
+      {[&](const Tensor& x) { return gather(flatten(table), 0, x); }, "index 700 is out of range"},
+      {[&](const Tensor& x) { return scatter(x, 0, x, x); }, "index 700 is out of range"},
+      {[&](const Tensor& x) { return remainder(x, x); }, "integer division by zero"},
+      {[&](const Tensor& x) { return gru(reshape(table, {2, 2, 2}), {}, x).output; },
+       "lengths[1] is 700"},
+      {count_down, "within the budget of 3 iterations"}};
+  const std::array<int64_t, 2> bad{0, 700};
+  for (const auto& [forward, words] : cases) {
+    const auto as_floats = [&](const Tensor& x) { return forward(x).to(kFloat32); };
+    Session session{
+        Model(trace(as_floats, {Input("x", {2}, kInt64)}), {.budget = {.loop_iterations = 3}})};
+    session.prepare();
+    EXPECT_EQ(count([&] { std::ignore = session.step({bad}, {out_[0]}); }), 0) << words;
+    EXPECT_TRUE(says(std::string(session.last_error()), {words}));
+  }
+
+  const auto embed = [&](const Tensor& x) { return embedding(x, table); };
+  const Model live(streaming(trace(embed, {Input("x", {Dim("time")}, kInt64)}), "x", 0));
+  Session session(live);
+  session.prepare({{2}});
+  StreamPool pool(live, {{2}});
+  const std::array streams{pool.open()};
+  const auto steps = [&] {
+    std::ignore = session.process({bad}, {out_[0]});
+    std::ignore = pool.step(streams, {bad}, {out_[0]});
+  };
+  EXPECT_EQ(count(steps), 0);
+  EXPECT_TRUE(says(std::string(session.last_error()), {"index 700"}));
+  EXPECT_EQ(pool.last_error(), session.last_error());
+}
+
 TEST(SystemCalls, NoneInSteps) {
   RandomModule module(3);
   const Tensor example = zeros({1, 9, RandomModule::kFeatures});

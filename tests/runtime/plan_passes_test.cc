@@ -149,7 +149,7 @@ out1[3] + 3 = sin(in0[3])
 TEST(DraftVerifier, FindsEachKindOfFault) {
   const graph::Graph graph;
   plan::WeightStore weights;
-  plan::Context context{graph, {}, kernels_for(kCpu), weights};
+  plan::Context context{graph, {}, kernels_for(kCpu), abilities_of(kCpu, {}), weights};
   Draft draft(context);
   const plan::Ref input = draft.add_buffer(kFloat32, {4}, Buffer::Kind::kInput);
   const plan::Ref temporary = draft.add_buffer(kFloat32, {4});

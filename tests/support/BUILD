@@ -27,6 +27,7 @@ revenant_library(
         "-U_FORTIFY_SOURCE",
     ],
     deps = [
+        ":all_parts",
         ":drafts",
         ":enums",
         "//export/trace",
@@ -46,5 +47,19 @@ revenant_library(
         "@googletest//:gtest",
     ],
     # Linking it is what turns the verifiers on.
+    alwayslink = True,
+)
+
+revenant_library(
+    name = "all_parts",
+    srcs = ["all_parts.cc"],
+    deps = ["//runtime:parts"],
+    alwayslink = True,
+)
+
+revenant_library(
+    name = "all_kernels",
+    srcs = ["all_kernels.cc"],
+    deps = ["//cpu:linking"],
     alwayslink = True,
 )

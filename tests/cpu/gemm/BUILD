@@ -2,7 +2,10 @@ load("//bazel:rules.bzl", "revenant_test")
 
 revenant_test(
     name = "format_test",
-    deps = ["//cpu/gemm:format"],
+    deps = [
+        "//cpu/gemm:format",
+        "//tests/support:all_kernels",
+    ],
 )
 
 revenant_test(
@@ -10,6 +13,7 @@ revenant_test(
     deps = [
         "//cpu/gemm",
         "//tests/cpu/simd:each_target",
+        "//tests/support:all_kernels",
         "//tests/support:enums",
     ],
 )

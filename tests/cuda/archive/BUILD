@@ -14,11 +14,13 @@ genrule(
     name = "archive",
     testonly = True,
     srcs = PROGRAMS + [
+        "advise_defaults.py",
         "beside_pytorch.py",
         "export_from_gpu.py",
         "launcher",
         "pack",
         "run",
+        "with_all_paths",
         "//python:wheel",
         "//python:with_wheel.sh",
     ],

@@ -20,18 +20,23 @@ struct Settings {
   bool declines_fast_algorithms = false;
   // Each gate's matrix lies beside its bias, so that no parameter can be one view.
   bool interleaves_gates = false;
-  // Host memory that counts as pinned.
-  const void* pinned = nullptr;
+  bool has_pools = true;
+  int multiprocessors = 132;
+  int shared_bytes = 227 << 10;
+  bool cooperates = true;
+  // To show that a race is found.
+  bool skips_block_barriers = false;
 };
 
 struct Control {
   Settings settings;
   // By function. Also "copy to device", "copy to host", "copy on device", "persistent" and "tf32".
   std::map<std::string, int64_t> calls;
+  int calls_under_way = 0;
   // The preconditions that were broken.
   std::vector<std::string> violations;
   size_t live_bytes = 0;
-  // Events, handles and descriptors.
+  // Events, handles, descriptors, streams, graphs and pinned buffers.
   int64_t live_objects = 0;
   const void* last_stream = nullptr;
   const void* last_weight_space = nullptr;

@@ -2,7 +2,9 @@
 
 #include "revenant/tests/cuda/double/machine.h"
 
-struct cublasContext : revenant::cuda::testing::Handle {};
+struct cublasContext : revenant::cuda::testing::Handle {
+  void* workspace = nullptr;  // Null for its own.
+};
 
 namespace revenant::cuda::testing {
 namespace {
@@ -45,7 +47,14 @@ cublasStatus_t cublasDestroy_v2(cublasHandle_t handle) {
 }
 
 cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, cudaStream_t stream) {
-  return serve(__func__, kInvalid, [&] { handle->stream = stream; });
+  return serve(__func__, kInvalid, [&] {
+    handle->stream = stream;
+    handle->workspace = nullptr;
+  });
+}
+
+cublasStatus_t cublasSetWorkspace_v2(cublasHandle_t handle, void* workspace, size_t /*bytes*/) {
+  return serve(__func__, kInvalid, [&] { handle->workspace = workspace; });
 }
 
 cublasStatus_t cublasGemmStridedBatchedEx_64(
@@ -64,14 +73,18 @@ cublasStatus_t cublasGemmStridedBatchedEx_64(
     require(left.is_valid() && right.is_valid() && ldc >= m, "a leading dimension holds a column");
     require(batches == 1 || c_stride >= ldc * (n - 1) + m, "the results do not overlap");
     require_plain_scaling(alpha, beta, is_double);
-    if (compute == CUBLAS_COMPUTE_32F_FAST_TF32) ++control().calls["tf32"];
-    handle->begin_work();
-    for (int64_t batch = 0; batch < batches; ++batch) {
-      for (int64_t i = 0; i < m * n; ++i) {
-        Floats{c, is_double}.set(batch * c_stride + i / m * ldc + i % m,
-                                 dot(left, right, batch, i % m, i / m));
+    require(!capture() || handle->workspace != nullptr,
+            "a captured product has a workspace that its handle's other work does not use");
+    handle->queue([=, workspace = handle->workspace] {
+      if (workspace != nullptr) kernels::host_address(workspace, 0, 1, true);
+      if (compute == CUBLAS_COMPUTE_32F_FAST_TF32) ++control().calls["tf32"];
+      for (int64_t batch = 0; batch < batches; ++batch) {
+        for (int64_t i = 0; i < m * n; ++i) {
+          Floats{c, is_double}.set(batch * c_stride + i / m * ldc + i % m,
+                                   dot(left, right, batch, i % m, i / m));
+        }
       }
-    }
+    });
   });
 }
 

@@ -23,10 +23,10 @@ int64_t volume(const cudnnTensorStruct& tensor, int first_axis) {
 }
 
 struct Problem {
-  const cudnnTensorStruct& x;
-  const cudnnFilterStruct& w;
-  const cudnnConvolutionStruct& conv;
-  const cudnnTensorStruct& y;
+  cudnnTensorStruct x;
+  cudnnFilterStruct w;
+  cudnnConvolutionStruct conv;
+  cudnnTensorStruct y;
 
   cudnnStatus_t workspace(bool is_fast, size_t* bytes) const {
     const size_t rank = conv.pads.size() + 2;
@@ -87,14 +87,16 @@ struct Problem {
     for (int64_t i = 0; i < std::ssize(sums); ++i) Floats{out, is_double}.set(i, sums[i]);
   }
 
-  void begin(cudnnHandle_t handle, bool is_fast, const void* alpha, const void* beta, void* space,
-             size_t given) const {
+  void queue(cudnnHandle_t handle, bool is_fast, const void* alpha, const void* beta, void* space,
+             size_t given, const std::function<void(const Problem&)>& work) const {
     size_t needed = 0;
     require_plain_scaling(alpha, beta, conv.type == CUDNN_DATA_DOUBLE);
     require(workspace(is_fast, &needed) == CUDNN_STATUS_SUCCESS, "the algorithm is supported");
-    handle->begin_work();
-    use_workspace(space, given, needed);
-    note_math(conv.type, conv.math);
+    handle->queue([=, problem = *this] {
+      use_workspace(space, given, needed);
+      note_math(problem.conv.type, problem.conv.math);
+      work(problem);
+    });
   }
 };
 
@@ -175,9 +177,8 @@ cudnnStatus_t cudnnConvolutionForward(cudnnHandle_t handle, const void* alpha,
                                       cudnnTensorDescriptor_t y_tensor, void* y) {
   return serve(__func__, kRefused, [&] {
     const Problem problem{*x_tensor, *filter, *conv, *y_tensor};
-    problem.begin(handle, algorithm != CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM, alpha, beta,
-                  workspace, bytes);
-    problem.run(true, x, w, y);
+    problem.queue(handle, algorithm != CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM, alpha, beta,
+                  workspace, bytes, [=](const Problem& kept) { kept.run(true, x, w, y); });
   });
 }
 
@@ -190,9 +191,8 @@ cudnnStatus_t cudnnConvolutionBackwardData(cudnnHandle_t handle, const void* alp
                                            cudnnTensorDescriptor_t x_tensor, void* x) {
   return serve(__func__, kRefused, [&] {
     const Problem problem{*x_tensor, *filter, *conv, *y_tensor};
-    problem.begin(handle, algorithm != CUDNN_CONVOLUTION_BWD_DATA_ALGO_0, alpha, beta, workspace,
-                  bytes);
-    problem.run(false, y, w, x);
+    problem.queue(handle, algorithm != CUDNN_CONVOLUTION_BWD_DATA_ALGO_0, alpha, beta, workspace,
+                  bytes, [=](const Problem& kept) { kept.run(false, y, w, x); });
   });
 }
 

@@ -120,9 +120,9 @@ void write_vector(Floats to, int64_t first, const Vector& values) {
 }
 
 struct Forward {
-  const cudnnRNNStruct& rnn;
-  const cudnnRNNDataStruct& x_data;
-  const cudnnRNNDataStruct& y_data;
+  cudnnRNNStruct rnn;
+  cudnnRNNDataStruct x_data;
+  cudnnRNNDataStruct y_data;
   Floats x, y, hx, hy, cx, cy, weights;
   Layout layout{rnn};
 
@@ -313,12 +313,13 @@ cudnnStatus_t cudnnRNNForward(cudnnHandle_t handle, cudnnRNNDescriptor_t rnn,
       if (control().settings.declines_fast_algorithms) return CUDNN_STATUS_NOT_SUPPORTED_LAYOUT;
       ++control().calls["persistent"];
     }
-    handle->begin_work();
-    kernels::host_address(weights, 0, weight_bytes, false);
-    use_workspace(workspace, work_bytes, workspace_bytes(*rnn, *x_data));
-    note_math(rnn->type, rnn->math);
-    control().last_weight_space = weights;
-    for (int row = 0; row < x_data->batch(); ++row) forward.run_sequence(row);
+    handle->queue([=] {
+      kernels::host_address(weights, 0, weight_bytes, false);
+      use_workspace(workspace, work_bytes, workspace_bytes(forward.rnn, forward.x_data));
+      note_math(forward.rnn.type, forward.rnn.math);
+      control().last_weight_space = weights;
+      for (int row = 0; row < forward.x_data.batch(); ++row) forward.run_sequence(row);
+    });
     return CUDNN_STATUS_SUCCESS;
   });
 }

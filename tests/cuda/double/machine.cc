@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iostream>
+#include <thread>
 
 namespace revenant::cuda::testing {
 namespace {
@@ -33,6 +34,19 @@ struct Machine {
 // Never destroyed, since static tensors are freed last.
 Machine& machine = *new Machine;
 
+// For a kernel's threads. ThreadSanitizer would take a mutex as ordering them, and miss their
+// races.
+class SpinLock {
+ public:
+  SpinLock() {
+    while (__atomic_test_and_set(&is_held, __ATOMIC_ACQUIRE)) std::this_thread::yield();
+  }
+  ~SpinLock() { __atomic_clear(&is_held, __ATOMIC_RELEASE); }
+
+ private:
+  static inline bool is_held = false;
+};
+
 void merge(Progress& into, const Progress& from) {
   for (const auto& [queue, tick] : from) into[queue] = std::max(into[queue], tick);
 }
@@ -43,7 +57,7 @@ Allocation& touch(uint64_t address) {
   Allocation& allocation = machine.allocations[number];
   if (allocation.checked_at == machine.now) return allocation;
   require(!allocation.bytes.empty(), "memory is not used after it is freed");
-  require(allocation.writer.first == current_device(), "memory is on the current device");
+  require(allocation.writer.first == machine.queue.first, "memory is on the current device");
   require(allocation.written_at <= std::max(machine.seen[machine.queue][allocation.writer],
                                             machine.finished[allocation.writer]),
           "a stream waits for what another wrote");
@@ -66,7 +80,22 @@ void record_violation(const char* call, const char* precondition) {
   std::cerr << "broken precondition of " << control().violations.back() << '\n';
 }
 
+std::optional<Capture>& capture() {
+  thread_local std::optional<Capture> under_way;
+  return under_way;
+}
+
+void queue_work(const void* stream, const Work& work) {
+  if (std::optional<Capture>& open = capture(); open && open->stream == stream)
+    return open->work.push_back(work);
+  begin_work(stream);
+  work();
+}
+
+const void* working_stream() { return machine.queue.second; }
+
 void begin_work(const void* stream) {
+  require(!capture(), "a thread that captures does no other work, and allocates nothing");
   machine.queue = {current_device(), stream};
   machine.seen[machine.queue][machine.queue] = ++machine.now;
   control().last_stream = stream;
@@ -78,7 +107,10 @@ void wait_for(const void* stream, const Progress& progress) {
   merge(machine.seen[{current_device(), stream}], progress);
 }
 
-void finish(const void* stream) { merge(machine.finished, progress_of(stream)); }
+void finish(const void* stream) {
+  require(!capture(), "a thread that captures does not wait");
+  merge(machine.finished, progress_of(stream));
+}
 
 void* allocate(size_t nbytes) {
   if (nbytes > control().settings.capacity ||
@@ -100,6 +132,10 @@ void release(void* data) {
 
 bool is_device_pointer(const void* data) { return (reinterpret_cast<uint64_t>(data) & kTag) != 0; }
 
+int device_of(const void* data) {
+  return machine.allocations.at((reinterpret_cast<uint64_t>(data) ^ kTag) >> 32).writer.first;
+}
+
 void require_plain_scaling(const void* alpha, const void* beta, bool is_double) {
   const auto value = [&](const void* number) {
     return is_double ? *static_cast<const double*>(number) : *static_cast<const float*>(number);
@@ -108,6 +144,7 @@ void require_plain_scaling(const void* alpha, const void* beta, bool is_double) 
 }
 
 static void* access(const void* data, int64_t offset, size_t size, bool writes) {
+  const SpinLock lock;
   const auto address = reinterpret_cast<uint64_t>(data);
   Allocation& allocation = touch(address);
   const int64_t start = static_cast<uint32_t>(address) + offset;

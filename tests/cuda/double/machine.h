@@ -3,7 +3,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <mutex>
+#include <optional>
 #include <stdexcept>
 #include <string>
 
@@ -23,10 +25,17 @@ inline void require(bool holds, const char* precondition) {
 
 void record_violation(const char* call, const char* precondition);
 
+// Marks the time in which what is allocated is the double's own.
+struct CallUnderWay {
+  CallUnderWay() { ++control().calls_under_way; }
+  ~CallUnderWay() { --control().calls_under_way; }
+};
+
 // Runs the body of one function. It gives `failure` if that is asked for, or a precondition fails.
 template <typename Status, typename Body>
 Status serve(const char* call, Status failure, const Body& body) {
   const std::scoped_lock lock(machine_mutex());
+  const CallUnderWay under_way;
   ++control().calls[call];
   if (control().settings.failing_call == call) {
     control().settings.failing_call.clear();
@@ -47,6 +56,20 @@ Status serve(const char* call, Status failure, const Body& body) {
 
 // Says that the accesses that follow are work on `stream` of the current device.
 void begin_work(const void* stream);
+// It holds copies of all that it needs from the host.
+using Work = std::function<void()>;
+// Does the work at once, or keeps it if the stream is being captured.
+void queue_work(const void* stream, const Work& work);
+// The stream of the work in progress.
+const void* working_stream();
+
+struct Capture {
+  const void* stream;
+  std::vector<Work> work = {};
+};
+// This thread's.
+std::optional<Capture>& capture();
+
 // The work that an event on `stream` stands for now.
 using Progress = std::map<std::pair<int, const void*>, int64_t>;
 Progress progress_of(const void* stream);
@@ -58,6 +81,7 @@ void finish(const void* stream);
 void* allocate(size_t nbytes);
 void release(void* data);
 bool is_device_pointer(const void* data);
+int device_of(const void* data);
 
 // float32 or float64 elements in device memory.
 struct Floats {
@@ -81,9 +105,9 @@ struct Handle {
   int device = current_device();
   const void* stream = nullptr;
 
-  void begin_work() const {
+  void queue(const Work& work) const {
     require(device == current_device(), "a handle is used on the device it was made on");
-    testing::begin_work(stream);
+    queue_work(stream, work);
   }
 };
 

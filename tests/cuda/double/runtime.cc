@@ -1,11 +1,11 @@
-// The CUDA runtime. Work is done at once, but a copy reaches the host only when it has waited.
+// The CUDA runtime's devices, streams and memory. Work is done at once, but a copy reaches the host
+// only when it has waited, and until then the source of a copy from the host must stay as it is.
 #include <cuda_runtime_api.h>
 
 #include <algorithm>
 #include <cstring>
-#include <string_view>
+#include <map>
 
-#include "revenant/cuda/kernels/bodies.h"
 #include "revenant/tests/cuda/double/machine.h"
 
 struct CUevent_st {
@@ -14,48 +14,75 @@ struct CUevent_st {
 struct CUmemPoolHandle_st {
   int device;
 };
-struct CUkern_st {
-  std::string_view name;
-  void (*run)(const void* arguments, int64_t items);
-};
+struct CUstream_st {};
 
 namespace revenant::cuda::testing {
 namespace {
 
 constexpr cudaError_t kFailure = cudaErrorInvalidValue;
-constexpr uint32_t kFatBinaryMagic = 0xBA55ED50;
 
-struct Download {
+// One that the host has not waited for.
+struct HostCopy {
   int device;
-  cudaStream_t stream;
-  void* host;
+  const void* stream;
+  char* host;
   std::vector<char> bytes;
+  bool is_upload;
 };
-std::vector<Download>& downloads = *new std::vector<Download>;
+auto& host_copies = *new std::vector<HostCopy>;
+auto& pinned = *new std::map<const void*, std::vector<char>>;
 
-// Backwards, so that no kernel can count on the order of its items.
-template <typename Arguments>
-void run_items(const void* arguments, int64_t items) {
-  while (items-- > 0) kernels::run(*static_cast<const Arguments*>(arguments), items);
-}
-
-#define REVENANT_HOST_KERNEL(Name, kThreadsPerItem) {"revenant_" #Name, run_items<kernels::Name>},
-CUkern_st host_kernels[] = {REVENANT_CUDA_KERNELS(REVENANT_HOST_KERNEL)};
-
-void copy(void* to, const void* from, size_t count, cudaMemcpyKind kind, cudaStream_t stream) {
-  require(is_device_pointer(to) == (kind != cudaMemcpyDeviceToHost) &&
-              is_device_pointer(from) == (kind != cudaMemcpyHostToDevice),
-          "the pointers match the kind of copy");
-  if (kind != cudaMemcpyHostToDevice) from = kernels::host_address(from, 0, count, false);
-  const auto* first = static_cast<const char*>(from);
-  if (kind == cudaMemcpyDeviceToHost) {
-    ++control().calls["copy to host"];
-    return downloads.push_back({current_device(), stream, to, {first, first + count}});
+void copy(void* to, const void* from, size_t count) {
+  const bool is_upload = !is_device_pointer(from);
+  const bool is_download = !is_device_pointer(to);
+  const auto* first =
+      static_cast<const char*>(is_upload ? from : kernels::host_address(from, 0, count, false));
+  if (is_upload || is_download) {
+    ++control().calls[is_upload ? "copy to device" : "copy to host"];
+    host_copies.push_back({current_device(),
+                           working_stream(),
+                           static_cast<char*>(is_upload ? const_cast<void*>(from) : to),
+                           {first, first + count},
+                           is_upload});
+    if (is_download) return;
+  } else {
+    ++control().calls["copy on device"];
   }
-  ++control().calls[kind == cudaMemcpyHostToDevice ? "copy to device" : "copy on device"];
   auto* target = static_cast<char*>(kernels::host_address(to, 0, count, true));
   require(target + count <= first || first + count <= target, "the ranges do not overlap");
   std::memcpy(target, first, count);
+}
+
+void check_kind(const void* to, const void* from, cudaMemcpyKind kind) {
+  const auto is_held = [](const void* data) {
+    return is_device_pointer(data) || pinned.contains(data);
+  };
+  require(!capture() || (is_held(to) && is_held(from)), "a captured copy has no pageable side");
+  if (kind == cudaMemcpyDefault)
+    return require(is_held(to) && is_held(from), "a copy of no stated kind has no pageable side");
+  require(is_device_pointer(to) == (kind != cudaMemcpyDeviceToHost) &&
+              is_device_pointer(from) == (kind != cudaMemcpyHostToDevice),
+          "the pointers match the kind of copy");
+}
+
+void complete_host_copies(const void* stream) {
+  const std::scoped_lock lock(machine_mutex());
+  std::erase_if(host_copies, [&](const HostCopy& queued) {
+    if (queued.stream != stream || queued.device != current_device()) return false;
+    if (!queued.is_upload) std::ranges::copy(queued.bytes, queued.host);
+    if (!std::equal(queued.bytes.begin(), queued.bytes.end(), queued.host))
+      record_violation("cudaMemcpyAsync", "the source stays as it is until the copy is done");
+    return true;
+  });
+}
+
+int attribute_of(cudaDeviceAttr attribute) {
+  const Settings& settings = control().settings;
+  if (attribute == cudaDevAttrComputeCapabilityMajor) return settings.capability;
+  if (attribute == cudaDevAttrMemoryPoolsSupported) return settings.has_pools ? 1 : 0;
+  if (attribute == cudaDevAttrMultiProcessorCount) return settings.multiprocessors;
+  if (attribute == cudaDevAttrMaxSharedMemoryPerBlockOptin) return settings.shared_bytes;
+  return attribute == cudaDevAttrCooperativeLaunch && settings.cooperates ? 1 : 0;
 }
 
 }  // namespace
@@ -87,9 +114,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*device*/) 
 }
 
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int /*device*/) {
-  return serve(__func__, kFailure, [&] {
-    *value = attribute == cudaDevAttrComputeCapabilityMajor ? control().settings.capability : 0;
-  });
+  return serve(__func__, kFailure, [&] { *value = attribute_of(attribute); });
 }
 
 cudaError_t cudaGetDevice(int* device) {
@@ -121,20 +146,54 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
-  {
-    // Even a wait that fails leaves no copy to land later.
-    const std::scoped_lock lock(machine_mutex());
-    std::erase_if(downloads, [&](const Download& download) {
-      if (download.stream != stream || download.device != current_device()) return false;
-      std::ranges::copy(download.bytes, static_cast<char*>(download.host));
-      return true;
-    });
-  }
+  complete_host_copies(stream);  // Even a wait that fails leaves no copy to land later.
   return serve(__func__, kFailure, [&] { finish(stream); });
+}
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
+  return serve(__func__, kFailure, [&] { create(stream); });
+}
+
+cudaError_t cudaStreamDestroy(cudaStream_t stream) {
+  return serve(__func__, kFailure, [&] { destroy(stream); });
+}
+
+cudaError_t cudaMalloc(void** data, size_t size) {
+  return serve(__func__, kFailure, [&] {
+    const char stream = 0;  // Nothing else uses this one, and it is done at once.
+    begin_work(&stream);
+    *data = allocate(size);
+    finish(&stream);
+    return *data != nullptr ? cudaSuccess : cudaErrorMemoryAllocation;
+  });
+}
+
+cudaError_t cudaFree(void* data) {
+  return serve(__func__, kFailure, [&] {
+    begin_work(data);
+    release(data);
+  });
+}
+
+cudaError_t cudaHostAlloc(void** host, size_t size, unsigned /*flags*/) {
+  return serve(__func__, kFailure, [&] {
+    std::vector<char> bytes(size, -1);
+    *host = bytes.data();
+    pinned[*host] = std::move(bytes);
+    ++control().live_objects;
+  });
+}
+
+cudaError_t cudaFreeHost(void* host) {
+  return serve(__func__, kFailure, [&] {
+    require(pinned.erase(host) == 1, "the memory is pinned");
+    --control().live_objects;
+  });
 }
 
 cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* properties) {
   return serve(__func__, kFailure, [&] {
+    require(control().settings.has_pools, "the device has memory pools");
     require(properties->allocType == cudaMemAllocationTypePinned &&
                 properties->location.type == cudaMemLocationTypeDevice,
             "a pool is pinned on a device");
@@ -171,52 +230,25 @@ cudaError_t cudaFreeAsync(void* data, cudaStream_t stream) {
 
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* data) {
   return serve(__func__, kFailure, [&] {
-    attributes->type =
-        data == control().settings.pinned ? cudaMemoryTypeHost : cudaMemoryTypeUnregistered;
+    attributes->type = pinned.contains(data) ? cudaMemoryTypeHost : cudaMemoryTypeUnregistered;
+    if (!is_device_pointer(data)) return;
+    attributes->type = cudaMemoryTypeDevice;
+    attributes->device = device_of(data);
   });
 }
 
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t count, cudaMemcpyKind kind,
                             cudaStream_t stream) {
   return serve(__func__, kFailure, [&] {
-    begin_work(stream);
-    copy(to, from, count, kind, stream);
+    check_kind(to, from, kind);
+    queue_work(stream, [=] { copy(to, from, count); });
   });
 }
 
 cudaError_t cudaMemsetAsync(void* data, int value, size_t count, cudaStream_t stream) {
   return serve(__func__, kFailure, [&] {
-    begin_work(stream);
-    std::memset(kernels::host_address(data, 0, count, true), value, count);
-  });
-}
-
-cudaError_t cudaLibraryLoadData(cudaLibrary_t* library, const void* code, cudaJitOption* /*jit*/,
-                                void** /*jit_values*/, unsigned /*jit_count*/,
-                                cudaLibraryOption* /*options*/, void** /*values*/,
-                                unsigned /*count*/) {
-  return serve(__func__, kFailure, [&] {
-    require(*static_cast<const uint32_t*>(code) == kFatBinaryMagic, "the code is a fat binary");
-    *library = static_cast<cudaLibrary_t>(const_cast<void*>(code));
-  });
-}
-
-cudaError_t cudaLibraryGetKernel(cudaKernel_t* kernel, cudaLibrary_t /*library*/,
-                                 const char* name) {
-  return serve(__func__, kFailure, [&] {
-    *kernel = std::ranges::find(host_kernels, name, &CUkern_st::name);
-    require(*kernel != std::end(host_kernels), "the kernel exists");
-  });
-}
-
-cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
-                             size_t /*shared*/, cudaStream_t stream) {
-  return serve(__func__, kFailure, [&] {
-    require(grid.x > 0 && grid.x <= INT32_MAX && block.x > 0 && block.x <= 1024 &&
-                block.x % kernels::kWarp == 0,
-            "the grid is not empty, and its blocks are whole warps");
-    begin_work(stream);
-    static_cast<const CUkern_st*>(kernel)->run(arguments[0], *static_cast<int64_t*>(arguments[1]));
+    queue_work(stream,
+               [=] { std::memset(kernels::host_address(data, 0, count, true), value, count); });
   });
 }
 

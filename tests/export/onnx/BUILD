@@ -17,6 +17,7 @@ revenant_library(
         "//export/onnx",
         "//export/onnx:emit",
         "//runtime",
+        "//tests/support:all_parts",
         "@googletest//:gtest",
         "@onnx",
     ],

@@ -27,6 +27,7 @@ revenant_test(
         "//export/rvn",
         "//fake",
         "//runtime",
+        "//tests/support:all_parts",
         "//tests/weights:scratch",
         "//weights:safetensors",
     ],

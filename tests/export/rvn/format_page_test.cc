@@ -3,6 +3,7 @@
 #include <sstream>
 
 #include "revenant/export/rvn/format.h"
+#include "revenant/tensor/ops/list.h"
 #include "revenant/tests/weights/scratch.h"
 
 namespace revenant::test {
@@ -69,8 +70,11 @@ void expect_operands(const Signature& signature, const std::string& cell) {
 
 TEST(FormatPage, ListsEveryOpAsTheCodeHasIt) {
   const auto rows = documented_ops();
-  EXPECT_EQ(rows.size(), rvn::op_types().size());
-  for (const OpType* type : rvn::op_types()) {
+  std::vector<const OpType*> types{rvn::op_type("if"), rvn::op_type("loop"), rvn::op_type("scan")};
+  std::ranges::copy_if(ops::all_types(), std::back_inserter(types),
+                       [](const OpType* type) { return rvn::op_type(type->name) != nullptr; });
+  EXPECT_EQ(rows.size(), types.size());
+  for (const OpType* type : types) {
     SCOPED_TRACE(type->name);
     const auto row = rows.find(std::string(type->name));
     ASSERT_NE(row, rows.end());

@@ -118,6 +118,8 @@ def test_python_numbers_must_fit():
         ({"threads": 0}, "from 1 to"),
         ({"threads": 1.5}, "integer"),
         ({"device": "tpu"}, "tpu"),
+        ({"tf32": "yes"}, "True or False"),
+        ({"cuda_paths": ["fusion", "graph"]}, "'graphs'.*but got 'graph'"),
     ],
 )
 def test_bad_options(options, words):
