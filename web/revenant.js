@@ -36,8 +36,25 @@ const engines = new WeakMap();
 /** @type {WeakMap<Model, {engine: Engine, handle: number}>} */
 const opened = new WeakMap();
 
+/**
+ * WebAssembly would take a value of any type for a number or an address.
+ * @param {string} name
+ * @param {unknown} value
+ * @param {"a string" | "a number" | "an integer" | "a list"} kind
+ */
+function expect(name, value, kind) {
+  const fits = {
+    "a string": typeof value === "string",
+    "a number": typeof value === "number" || (typeof value === "bigint" && Number.isSafeInteger(Number(value))),
+    "an integer": Number.isInteger(value) && Math.abs(Number(value)) < 2 ** 31,
+    "a list": Array.isArray(value),
+  };
+  if (!fits[kind]) throw new TypeError(`${name}: expected ${kind}, but got ${typeof value} ${String(value)}`);
+}
+
 /** @param {Model} model */
 function internalsOf(model) {
+  if (!(model instanceof Model)) throw new TypeError(`expected a Model, but got ${typeof model}`);
   const found = opened.get(model);
   if (!found) throw new RevenantError("bad argument", "the model has been freed");
   return found;
@@ -104,6 +121,7 @@ export class Model {
    * @param {string} key
    */
   metadata(key) {
+    expect("key", key, "a string");
     const { engine, handle } = internalsOf(this);
     const note = engine.withCopies([key], (at) => engine.exports.rvn_model_metadata(handle, at));
     return note === 0 ? undefined : engine.text(note);
@@ -115,16 +133,17 @@ export class Model {
    * @param {string} input
    */
   carryState(output, input) {
-    return this.#edit("rvn_model_carry_state", [output, input]);
+    return this.#edit("rvn_model_carry_state", { output, input });
   }
 
   /**
    * Replaces an input of one element, such as a sample rate, by a number.
    * @param {string} input
-   * @param {number} value
+   * @param {number | bigint} value
    */
   fixInput(input, value) {
-    return this.#edit("rvn_model_fix_input", [input], value);
+    expect("value", value, "a number");
+    return this.#edit("rvn_model_fix_input", { input }, Number(value));
   }
 
   /**
@@ -134,7 +153,9 @@ export class Model {
    * @param {number} warmUp Frames of silence with which every stream starts.
    */
   makeStreaming(input, axis, warmUp = 0) {
-    return this.#edit("rvn_model_make_streaming", [input], BigInt(axis), BigInt(warmUp));
+    expect("axis", axis, "an integer");
+    expect("warmUp", warmUp, "an integer");
+    return this.#edit("rvn_model_make_streaming", { input }, BigInt(axis), BigInt(warmUp));
   }
 
   /** The garbage collector cannot free its memory. Its sessions go on working. */
@@ -146,12 +167,13 @@ export class Model {
 
   /**
    * @param {string} name
-   * @param {string[]} texts
+   * @param {Record<string, string>} texts
    * @param {(number | bigint)[]} numbers
    */
   #edit(name, texts, ...numbers) {
     const { engine, handle } = internalsOf(this);
-    engine.withCopies(texts, (...addresses) => engine.call(name, handle, ...addresses, ...numbers));
+    for (const [role, text] of Object.entries(texts)) expect(role, text, "a string");
+    engine.withCopies(Object.values(texts), (...addresses) => engine.call(name, handle, ...addresses, ...numbers));
     return this;
   }
 
@@ -229,6 +251,8 @@ export class Session {
    */
   constructor(model, shapes = []) {
     const { engine, handle } = internalsOf(model);
+    expect("shapes", shapes, "a list");
+    for (const shape of shapes) expect("each input's shape", shape, "a list");
     const encoded = shapes.map((shape) => BigInt64Array.from(shape, encodeSize));
     this.#engine = engine;
     this.#inputs = model.inputs.map((port) => new Slot(engine, port));
@@ -287,6 +311,7 @@ export class Session {
    * @param {number} index
    */
   outputSizes(index) {
+    expect("index", index, "an integer");
     this.#engine.call("rvn_session_output_shape", this.#live(), index, this.#engine.result);
     return this.#engine.shape(this.#engine.result).map(Number);
   }

@@ -62,21 +62,28 @@ async function start(makeSource, isHeard) {
   });
   const own = context;
   node.port.onmessage = (message) => own === context && receive(message);
-  (await makeSource()).connect(node).connect(context.destination);
+  try {
+    (await makeSource(own)).connect(node).connect(own.destination);
+  } catch (error) {
+    // If the worklet has refused the model meanwhile, its reason stands.
+    if (own === context) throw error;
+  }
 }
 
-async function soundFile() {
+async function soundFile(own) {
   const [file] = element("sound").files;
   if (!file) throw new Error("Choose a sound first.");
-  const source = new AudioBufferSourceNode(context, { buffer: await context.decodeAudioData(await file.arrayBuffer()) });
-  source.onended = () => source.context === context && stop(`Finished. The largest output was ${peak.toFixed(4)}.`);
+  const source = new AudioBufferSourceNode(own, { buffer: await own.decodeAudioData(await file.arrayBuffer()) });
+  source.onended = () => own === context && stop(`Finished. The largest output was ${peak.toFixed(4)}.`);
   source.start();
   return source;
 }
 
-async function liveSound() {
-  microphone = await navigator.mediaDevices.getUserMedia({ audio: true });
-  return context.createMediaStreamSource(microphone);
+async function liveSound(own) {
+  const granted = await navigator.mediaDevices.getUserMedia({ audio: true });
+  if (own === context) microphone = granted;
+  else granted.getTracks().forEach((track) => track.stop());
+  return own.createMediaStreamSource(granted);
 }
 
 const report = (error) => stop(error.message);

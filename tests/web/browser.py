@@ -6,6 +6,7 @@ Usage: browser.py PAGE_FOLDER, which has the JavaScript package in its folder "r
 import functools
 import http.server
 import math
+import os
 import re
 import shutil
 import struct
@@ -17,6 +18,7 @@ import wave
 from pathlib import Path
 
 from selenium import webdriver
+from selenium.common.exceptions import TimeoutException
 from selenium.webdriver.support.wait import WebDriverWait
 
 PAGE = Path(sys.argv.pop(1)).resolve()
@@ -58,13 +60,16 @@ class Page(unittest.TestCase):
         except Exception:
             self.fail(f"the page says: {self.element('status').text}")
 
-    def test_plays_a_file_through_the_model(self):
+    def play_a_tone(self):
         with wave.open(str(self.folder / "tone.wav"), "wb") as file:
             file.setparams((1, 2, 48000, 0, "NONE", ""))
             samples = [round(4096 * math.sin(2 * math.pi * i / 48)) for i in range(48000)]
             file.writeframes(struct.pack(f"<{len(samples)}h", *samples))
         self.element("sound").send_keys(str(self.folder / "tone.wav"))
         self.element("play").click()
+
+    def test_plays_a_file_through_the_model(self):
+        self.play_a_tone()
         largest = float(self.wait_for(r"Finished.* (\d\.\d+)")[1])
         self.assertAlmostEqual(largest, 0.5 * math.tanh(math.tanh(8 * 4096 / 32768)), delta=1e-4)
         self.assertGreater(self.browser.execute_script(PAINTED_PIXELS), 1000)
@@ -80,6 +85,13 @@ class Page(unittest.TestCase):
         self.element("model").send_keys(str(self.folder / "model.nam"))
         self.element("microphone").click()
         self.wait_for("model in memory: ")
+
+    def test_shows_why_the_worklet_refuses_a_model(self):
+        self.element("model").send_keys(str(Path(os.environ["REVENANT_GAIN"]).resolve()))
+        self.play_a_tone()
+        self.wait_for("needs a streaming model")
+        with self.assertRaises(TimeoutException):
+            WebDriverWait(self.browser, 1).until(lambda _: "streaming model" not in self.element("status").text)
 
 
 unittest.main()

@@ -9,7 +9,7 @@ const module = new WebAssembly.Module(readFileSync(`${process.env.REVENANT_WEB}/
 const gain = readFileSync(process.env.REVENANT_GAIN);
 const overdrive = readFileSync(new URL("../../examples/web/overdrive.nam", import.meta.url));
 
-const runningTotal = () => new Model(module, gain).carryState("next", "total").fixInput("gain", 2);
+const runningTotal = () => new Model(module, gain).carryState("next", "total").fixInput("gain", 2n);
 const stepped = (session, x) => session.step([Float32Array.of(x)])[0];
 
 test("describes a model", () => {
@@ -56,6 +56,18 @@ test("says what is wrong, and goes on", () => {
   refuses(() => new Session(new Model(module, overdrive), [[{ upTo: 2 ** 33 }]]), "bad argument", /maximum/);
   assert.throws(() => new Session(runningTotal(), [[-1]]), TypeError);
   assert.throws(() => new Model(module, "model.rvn"), TypeError);
+  for (const [work, message] of [
+    [() => new Model(module, gain).fixInput("gain", null), /value: expected a number/],
+    [() => new Model(module, gain).carryState("next"), /input: expected a string/],
+    [() => new Model(module, gain).makeStreaming(0, 0), /input: expected a string/],
+    [() => new Model(module, gain).makeStreaming("x"), /axis: expected an integer/],
+    [() => new Model(module, gain).metadata(), /key: expected a string/],
+    [() => new Session({}), /expected a Model/],
+    [() => new Session(runningTotal(), [1]), /shape: expected a list/],
+    [() => new Session(runningTotal()).outputSizes("y"), /index: expected an integer/],
+  ]) {
+    assert.throws(work, { name: "TypeError", message });
+  }
   const session = new Session(runningTotal());
   refuses(() => session.step([new Float32Array(3)]), "bad size", "input 'x': expected 1 elements, but got 3");
   assert.throws(() => session.step([Float64Array.of(1)]), /expected a Float32Array, but got Float64Array/);
