@@ -1,0 +1,5 @@
+import sys
+
+from revenant.serve._command import main
+
+sys.exit(main())

@@ -1,0 +1,85 @@
+"""revenant-serve, with a cluster of its own."""
+
+import ipaddress
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import grpc
+import numpy as np
+import psutil
+import pytest
+from cluster import require_own_network
+from harness import asynchronous
+from models import WIDTH, echo, signals, smoother, unbroken
+
+from revenant.serve import Client
+
+COMMAND = [sys.executable, "-m", "revenant.serve"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["--host", "0.0.0.0"], "needs a token"),
+        (["--port", "0"], "--port"),
+        (["--shape", "x=batch,five"], "expected NAME=SIZE"),
+        (["--shape", "z=batch,4"], "no input 'z'"),
+        (["--max-streams", "0"], "max_streams"),
+    ],
+)
+def test_a_bad_argument_is_named(tmp_path, arguments, words):
+    require_own_network()
+    echo().save(tmp_path / "echo.rvn")
+    result = subprocess.run([*COMMAND, tmp_path / "echo.rvn", *arguments], capture_output=True, text=True)
+    assert result.returncode > 0 and words in result.stderr and "Traceback" not in result.stderr
+
+
+def run_example(index, folder):
+    manual = Path(__file__).parents[3] / "docs/serving.md"
+    code = re.findall(r"^```python on_ray\n(.*?)^```", manual.read_text(), re.MULTILINE | re.DOTALL)[index]
+    return subprocess.check_output([sys.executable, "-c", code], cwd=folder, text=True)
+
+
+@pytest.mark.slow
+def test_the_manuals_corpus(tmp_path):
+    require_own_network()
+    smoother("audio").save(tmp_path / "denoiser.rvn")
+    assert {f"{n} (1, 1, {n}00)" for n in range(1, 9)} <= set(run_example(1, tmp_path).splitlines())
+
+
+def expect_guarded(port):
+    """Ray opens a port for calls between deployments, on every address."""
+    with grpc.insecure_channel(f"127.0.0.1:{port}") as channel, pytest.raises(grpc.RpcError) as refusal:
+        channel.unary_unary("/ray.serve.ASGIService/HandleRequest")(b"", timeout=30)
+    assert refusal.value.code() == grpc.StatusCode.UNAUTHENTICATED
+
+
+@pytest.mark.slow
+@asynchronous
+async def test_by_default_it_serves_this_machine_alone_until_it_is_stopped(tmp_path):
+    require_own_network()
+    echo().save(tmp_path / "echo.rvn")
+    environment = {name: value for name, value in os.environ.items() if name != "RAY_AUTH_TOKEN"}
+    server = subprocess.Popen(
+        [*COMMAND, tmp_path / "echo.rvn"], stdout=subprocess.PIPE, text=True, env={**environment, "HOME": str(tmp_path)}
+    )
+    try:
+        url = next(line for line in server.stdout if line.startswith("Serving")).split()[-1]
+        frames = signals(40, 1, WIDTH)
+        async with Client(url) as client, await client.open() as stream:
+            outputs = [(await stream.step(frame))["y"] for frame in frames]
+        np.testing.assert_allclose(outputs, unbroken(echo(), frames), rtol=1e-5)
+        assert run_example(0, tmp_path) == "[[0. 0. 0. 0.]]\n"
+        family = psutil.Process(server.pid).children(recursive=True)
+        sockets = [socket for process in family for socket in process.net_connections() if socket.status == "LISTEN"]
+        assert ("127.0.0.1", 8000) in [socket.laddr for socket in sockets]
+        for socket in sockets:
+            if not ipaddress.ip_address(socket.laddr.ip).is_loopback:
+                expect_guarded(socket.laddr.port)
+    finally:
+        server.terminate()
+    assert server.wait() == 0
+    assert all(process.status() == psutil.STATUS_ZOMBIE for process in psutil.wait_procs(family, 30)[1])
