@@ -199,13 +199,15 @@ class Link:
             sent.notes.set_result(notes)
 
     def _deliver(self, frames: list[Frame], results: Any, notes: list[Note]) -> None:
+        checkpoints = {}
         for row, code, data in notes:
             frame = frames[row]
             if code == Code.CHECKPOINT:
-                frame.stream._keep_checkpoint(data, frame)
+                checkpoints[row] = data
             elif not frame.result.done():
                 frame.result.set_exception(Refusal.of(code, data))
         outputs = [clean_copy(results[name]) for name in results.dtype.names]
         for row, frame in enumerate(frames):
+            frame.stream._take_answer(checkpoints.get(row))
             if not frame.result.done():
                 frame.result.set_result(named_outputs([output[row, ...] for output in outputs], self._output_names))

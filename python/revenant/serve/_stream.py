@@ -21,7 +21,7 @@ MOST_KEPT_FRAMES = 100_000
 
 
 class Frame:
-    """One that has been given since the stream's checkpoint."""
+    """One that waits for a reply."""
 
     __slots__ = ("data", "result", "stream")
 
@@ -51,6 +51,8 @@ class Stream:
         self._checkpoint_frames = checkpoint_frames
         self._given = 0
         self._checkpoint = b""  # Empty for the initial state.
+        # The frames since the checkpoint. As bytes, they cost the garbage collector nothing.
+        self._answered: list[bytes] = []
         self._frames: deque[Frame] = deque()
         self._link: Link | None = None
         self._moved = asyncio.Event()  # Set when it gets a link, or ends.
@@ -120,14 +122,22 @@ class Stream:
 
     def _resume_on(self, link: "Link") -> None:
         self._link = link
+        nobody_waits: asyncio.Future[Outputs] = asyncio.get_running_loop().create_future()
+        nobody_waits.cancel()
+        self._frames.extendleft(Frame(self, data, nobody_waits) for data in reversed(self._answered))
+        self._answered.clear()
         for frame in self._frames:
             link.send_frame(frame)
         self._moved.set()
 
-    def _keep_checkpoint(self, checkpoint: bytes, after: Frame) -> None:
-        self._checkpoint = checkpoint
-        while self._frames and self._frames.popleft() is not after:
-            pass
+    def _take_answer(self, checkpoint: bytes | None) -> None:
+        """The oldest frame has its reply."""
+        if self._is_gone:
+            return
+        self._answered.append(self._frames.popleft().data)
+        if checkpoint is not None:
+            self._checkpoint = checkpoint
+            self._answered.clear()
 
     def _drop(self, error: Error) -> None:
         """Ends it for good. Frames that have no result yet get the error."""
@@ -136,6 +146,7 @@ class Stream:
             if not frame.result.done():
                 frame.result.set_exception(Error(str(error), error.kind))
         self._frames.clear()
+        self._answered.clear()
         self._moved.set()
 
     async def __aenter__(self) -> "Stream":

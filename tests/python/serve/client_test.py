@@ -51,7 +51,7 @@ async def test_no_frame_is_lost_or_repeated_whenever_the_replica_crashes(checkpo
             streams = [await client.open() for _ in inputs]
             first_link = streams[0]._link
             outputs = await asyncio.gather(*map(play_ahead, streams, inputs))
-            assert first_link.is_lost and len(streams[0]._frames) <= checkpoint_frames
+            assert first_link.is_lost and len(streams[0]._answered) < checkpoint_frames
     for got, frames in zip(outputs, inputs, strict=True):
         np.testing.assert_allclose(got, unbroken(echo(), frames), rtol=1e-5, atol=1e-5)
 
