@@ -48,6 +48,10 @@ class StreamingInfo:
     output_axes: tuple[int | None, ...]
     frames_per_hop: tuple[int, ...]
 
+    @staticmethod
+    def _of(hop: int, lookahead: int, warm_up: int, *lists: list[Any]) -> "StreamingInfo":
+        return StreamingInfo(hop, lookahead, warm_up, *map(tuple, lists))
+
 
 def _infos(rows: list[Any]) -> list[TensorInfo]:
     return [
@@ -125,10 +129,8 @@ class Program:
     @cached_property
     def streaming_info(self) -> StreamingInfo | None:
         """Its hop and look-ahead, or None unless it is a streaming program."""
-        if (fields := self._native.streaming_info()) is None:
-            return None
-        hop, lookahead, warm_up, input_axes, output_axes, frames_per_hop = fields
-        return StreamingInfo(hop, lookahead, warm_up, tuple(input_axes), tuple(output_axes), tuple(frames_per_hop))
+        fields = self._native.streaming_info()
+        return None if fields is None else StreamingInfo._of(*fields)
 
     def state_dict(self) -> dict[str, np.ndarray]:
         """A copy of each weight that has values, under all its names, and of each state's initial value."""

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from revenant._error import Error, expect, integer
-from revenant._program import TensorInfo
+from revenant._program import StreamingInfo, TensorInfo
 from revenant.serve._extra import require
 from revenant.serve._link import Link, Pace
 from revenant.serve._protocol import WANTS_CHECKPOINT, Code, Hello, Kind, Refusal
@@ -115,6 +115,11 @@ class Client:
         """What it gives."""
         return list(self._connected().outputs)
 
+    @property
+    def streaming_info(self) -> StreamingInfo | None:
+        """The served program's axes of time, and its `lookahead`, by which results are late. None for a step."""
+        return self._connected().streaming_info
+
     async def open(self) -> Stream:
         """A new stream, in the initial state.
 
@@ -152,12 +157,14 @@ class Client:
 
     async def _add_link(self) -> Link | None:
         """Tries each URL once, from the one that last answered."""
-        failures = OSError, require("websockets.exceptions").WebSocketException
+        exceptions = require("websockets.exceptions")
         for _ in self._urls:
             url = self._urls[0]
             try:
                 socket, hello = await Link.connect(url, self._token, self._pace.reply_seconds)
-            except failures as error:
+            except exceptions.InvalidStatus as error:
+                self._trouble = Error(f"{url}: cannot connect: {error}. Is the path a served model's route?", "io")
+            except (OSError, exceptions.WebSocketException) as error:
                 self._trouble = Error(f"{url}: cannot connect: {error or type(error).__name__}", "io")
             except Error as error:
                 self._trouble = Error(f"{url}: {error}", error.kind)

@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import os
 import signal
+import socket
 import sys
 from typing import Any
 
@@ -48,9 +49,28 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _expect_free(host: str, port: int) -> None:
+    """Ray would tell only after it has started, among pages of logs."""
+    try:
+        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except OSError as error:
+        raise Error(f"cannot listen on --host {host} and --port {port}: {error.strerror}", "io") from None
+
+
 def _start_own_cluster(ray: Any, options: argparse.Namespace) -> None:
     cores = max(options.replicas, os.cpu_count() or 1)
     ray.init("local", num_cpus=cores, include_dashboard=False, _metrics_export_port=options.metrics_port)
+
+
+def _start_proxies(serve: Any, host: str, port: int) -> None:
+    serve.start(proxy_location="EveryNode", http_options={"host": host, "port": port})
+    # Proxies that run already stay where they are.
+    running = serve.context._get_global_client().http_config
+    if (running.host, running.port) != (host, port):
+        raise Error(
+            f"this cluster serves all its applications on --host {running.host} and --port {running.port}, "
+            f"but got {host} and {port}"
+        )
 
 
 def _serve(options: argparse.Namespace) -> None:
@@ -60,11 +80,14 @@ def _serve(options: argparse.Namespace) -> None:
     if not options.route.startswith("/"):
         raise Error(f"--route: expected a path that starts with '/', but got {options.route!r}")
     if options.address is None:
+        _expect_free(options.host, port)
         # Ray reads these as it is imported.
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         # This keeps Ray's own ports on loopback, on Linux too, but for one in each replica. Ray's token guards that.
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
         os.environ["RAY_AUTH_MODE"] = "token"
+        # Two servers would otherwise share a port, and a client would reach either model.
+        os.environ["SERVE_SOCKET_REUSE_PORT_ENABLED"] = "0"
     settings = {setting.name: getattr(options, setting.name) for setting in _NUMBERS}
     application = bound(
         {"model": options.model, "sizes": dict(options.shape), **settings},
@@ -75,8 +98,11 @@ def _serve(options: argparse.Namespace) -> None:
         _start_own_cluster(ray, options)
     else:
         ray.init(options.address)
-    serve.start(proxy_location="EveryNode", http_options={"host": options.host, "port": port})
-    serve.run(application, name=options.name, route_prefix=options.route)
+    _start_proxies(serve, options.host, port)
+    try:
+        serve.run(application, name=options.name, route_prefix=options.route)
+    except require("ray.serve.exceptions").RayServeException as error:
+        raise Error(f"Ray Serve refused the application: {getattr(error, 'cause', error)}") from None
     host = f"[{options.host}]" if ":" in options.host else options.host
     print(f"Serving {options.model} at ws://{host}:{port}{options.route}", flush=True)
     if options.address is None:

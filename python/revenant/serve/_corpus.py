@@ -15,6 +15,32 @@ from revenant.serve._shipping import packed, unpacked
 ERROR_COLUMN = "error"
 
 
+def _input(port: TensorInfo, value: Any) -> np.ndarray:
+    """A list, as Parquet gives, is held to the same rules as an array."""
+    if value is None:
+        raise Error(f"the row has no value in the column {port.name!r}")
+    if "float" not in port.dtype:
+        return np.asarray(as_array(value, port.name, port.dtype))
+    array = np.asarray(as_array(value, port.name, ""))
+    if array.dtype.kind != "f":
+        raise Error(f"input {port.name!r}: expected floats, but got {array.dtype}. Scale PCM samples first.")
+    if np.isnan(array).any():
+        raise Error(f"input {port.name!r} holds a NaN")
+    return array.astype(_numpy_dtype(port), copy=False)
+
+
+def _numpy_dtype(port: TensorInfo) -> str:
+    return "float32" if port.dtype == "bfloat16" else port.dtype
+
+
+def _expect_unspoilt(inputs: Mapping[str, np.ndarray], outputs: Sequence[np.ndarray]) -> None:
+    """An infinity alone is no fault, as a mask may hold one."""
+    if any(np.isnan(output).any() for output in outputs):
+        for name, array in inputs.items():
+            if np.isinf(array).any():
+                raise Error(f"input {name!r} holds an infinity, and the outputs hold a NaN")
+
+
 class RowRunner:
     """Ray makes one in each worker, and calls it on each row."""
 
@@ -30,7 +56,9 @@ class RowRunner:
         taken = {port.name for port in self._inputs}
         kept = {name: value for name, value in row.items() if name not in taken}
         try:
-            outputs, error = [np.atleast_1d(output) for output in self._run(self._read(row))], ""
+            inputs = {port.name: _input(port, row.get(port.name)) for port in self._inputs}
+            outputs, error = [np.atleast_1d(output) for output in self._run(inputs)], ""
+            _expect_unspoilt(inputs, outputs)
         except Error as refusal:
             if refusal.kind == "device":
                 raise
@@ -40,17 +68,7 @@ class RowRunner:
     def _nothing(self, port: TensorInfo) -> np.ndarray:
         """An empty array of the output's dtype and rank, which a column needs all its rows to share."""
         rank = len(port.shape or ()) + (1 if self._stepped else 0)
-        return np.zeros((0,) * max(rank, 1), "float32" if port.dtype == "bfloat16" else port.dtype)
-
-    def _read(self, row: Mapping[str, Any]) -> dict[str, np.ndarray]:
-        inputs = {}
-        for port in self._inputs:
-            if row.get(port.name) is None:
-                raise Error(f"the row has no value in the column {port.name!r}")
-            inputs[port.name] = array = as_array(row[port.name], port.name, port.dtype)
-            if array.dtype.kind == "f" and np.isnan(array).any():
-                raise Error(f"input {port.name!r} holds a NaN")
-        return inputs
+        return np.zeros((0,) * max(rank, 1), _numpy_dtype(port))
 
     def _run(self, inputs: dict[str, np.ndarray]) -> Sequence[np.ndarray]:
         # A state keeps the sizes that it has taken, so a session would tie one row to the next.

@@ -11,7 +11,7 @@ import numpy as np
 
 from revenant._error import Error
 from revenant._pool import StreamPool
-from revenant._program import TensorInfo
+from revenant._program import StreamingInfo, TensorInfo
 from revenant._session import Model
 from revenant.serve._protocol import HEADER, NOTE, WORD, Code, Hello, Reader, encode_arrays
 from revenant.serve._settings import Settings
@@ -35,18 +35,33 @@ def _batch_axis(one: Sequence[int], many: Sequence[int], count: int) -> int | No
     return None
 
 
-def _model(data: bytes, settings: Settings) -> tuple[Model, list[TensorInfo], bool]:
+def _model(data: bytes, settings: Settings) -> tuple[Model, list[TensorInfo], StreamingInfo | None]:
     if unknown := set(settings.options) - set(inspect.signature(Model).parameters):
         raise Error(f"options: Model has no option {unknown.pop()!r}")
     program = unpacked(data)
-    return Model(program, **settings.options), program.outputs, program.streaming_info is not None
+    return Model(program, **settings.options), program.outputs, program.streaming_info
+
+
+def _pool(model: Model, settings: Settings, max_batch: int) -> StreamPool:
+    try:
+        return StreamPool(model, settings.sizes, max_batch=max_batch)
+    except Error as error:
+        left_open = [
+            str(port)
+            for port in model._inputs
+            if port.name not in settings.sizes and any(isinstance(size, str) for size in port.shape or ())
+        ]
+        if not left_open:
+            raise
+        hint = f"--shape, or `sizes` in a config file, gives the sizes of one frame of {' and '.join(left_open)}."
+        raise Error(f"{error}\n{hint}", error.kind) from None
 
 
 class Engine:
     def __init__(self, model_file: bytes, settings: Settings) -> None:
-        model, outputs, is_streaming = _model(model_file, settings)
-        self.pool = StreamPool(model, settings.sizes, max_batch=settings.max_batch)
-        single = StreamPool(model, settings.sizes, max_batch=1)
+        model, outputs, streaming_info = _model(model_file, settings)
+        self.pool = _pool(model, settings, settings.max_batch)
+        single = _pool(model, settings, 1)
         inputs = tuple(map(_port, model._inputs, single._input_shapes(1)))
         # A pool whose batch is fixed holds its own number of streams, end to end.
         held = single._native.max_batch()
@@ -63,7 +78,7 @@ class Engine:
         # A later release may keep a streaming program's state in another form.
         identity = [version("revenant"), [port.shape for port in inputs], settings.options.get("precision")]
         self._fingerprint = hashlib.sha256(model_file + json.dumps(identity).encode()).digest()
-        self.hello = self._describe(inputs, tuple(outputs), is_streaming, settings)
+        self.hello = self._describe(inputs, tuple(outputs), streaming_info, settings)
 
     def _find_input_axes(self, inputs: Sequence[TensorInfo]) -> list[int]:
         if self.pool._is_joined:
@@ -90,9 +105,13 @@ class Engine:
         return axes
 
     def _describe(
-        self, inputs: tuple[TensorInfo, ...], outputs: tuple[TensorInfo, ...], is_streaming: bool, settings: Settings
+        self,
+        inputs: tuple[TensorInfo, ...],
+        outputs: tuple[TensorInfo, ...],
+        streaming_info: StreamingInfo | None,
+        settings: Settings,
     ) -> Hello:
-        sizes = Hello("", inputs, outputs, is_streaming, 0, 0, 0, 0, 0)
+        sizes = Hello("", inputs, outputs, streaming_info, 0, 0, 0, 0, 0)
         # Each array of a checkpoint has its sizes before it, and bfloat16 is widened.
         checkpoint = 2 * self.pool.bytes_per_stream + 64 * (1 + len(self._state_types))
         reply = sizes.result.itemsize + 2 * NOTE.size + checkpoint + MAX_REASON_BYTES
@@ -103,7 +122,7 @@ class Engine:
                 f"max_message_bytes is {settings.max_message_bytes:,}, but one frame may take {each:,}", "limit"
             )
         limits = settings.max_message_bytes, frames, settings.max_queued_frames, MAX_QUEUED_MESSAGES
-        return Hello(self._fingerprint.hex(), inputs, outputs, is_streaming, *limits, settings.idle_seconds)
+        return Hello(self._fingerprint.hex(), inputs, outputs, streaming_info, *limits, settings.idle_seconds)
 
     def step(self, streams: Sequence[int], inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
         """Each array has a first axis of streams. After an error no state has changed."""

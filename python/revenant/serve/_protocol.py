@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from revenant._error import Error
-from revenant._program import TensorInfo
+from revenant._program import StreamingInfo, TensorInfo
 
 VERSION = 1
 # Kind, receipt, count.
@@ -72,7 +72,7 @@ class Hello:
     model: str
     inputs: tuple[TensorInfo, ...]
     outputs: tuple[TensorInfo, ...]
-    is_streaming: bool
+    streaming_info: StreamingInfo | None
     max_message_bytes: int
     max_message_frames: int
     max_queued_frames: int
@@ -101,6 +101,9 @@ class Hello:
             raise Error(f"the server speaks version {fields['version']}, but this client {VERSION}", "unsupported")
         for role in "inputs", "outputs":
             fields[role] = tuple(TensorInfo(port["name"], port["dtype"], tuple(port["shape"])) for port in fields[role])
+        if (info := fields["streaming_info"]) is not None:
+            values = (info[name] for name in StreamingInfo.__dataclass_fields__)
+            fields["streaming_info"] = StreamingInfo._of(*values)
         return Hello(**{name: fields[name] for name in Hello.__dataclass_fields__})
 
 

@@ -82,29 +82,36 @@ class Stream:
         return frame.result
 
     async def finish(self) -> Outputs:
-        """Ends the stream of a streaming program, and closes it. Returns the frames that waited for its end."""
-        if not self._hello.is_streaming:
+        """Ends the stream of a streaming program, and closes it. Returns the frames that waited for its end.
+
+        If the model refuses the signal's length, the stream stays open and can go on.
+        """
+        if self._hello.streaming_info is None:
             raise Error("finish: the model is not a streaming program. Call close().")
         if self._end is not None:
             raise Error(str(self._end), self._end.kind)
         self._end = Error("the stream has been finished")
         try:
             _, code, data = (await self._request(Kind.FINISH))[0]
-        finally:
+        except BaseException:
             await self.close()
+            raise
         if code != Code.OUTPUTS:
+            if not self._is_gone:
+                self._end = None
             raise Refusal.of(code, data)
+        await self.close()
         reader = Reader(data)
         ports = self._hello.outputs
         return named_outputs([reader.array(np.dtype(port.dtype)) for port in ports], tuple(port.name for port in ports))
 
     async def close(self) -> None:
         """Waits for the results of the frames that were given, and frees the stream."""
-        self._end = self._end or Error("the stream has been closed")
+        self._end = end = self._end or Error("the stream has been closed")
         if waiting := [frame.result for frame in self._frames if not frame.result.done()]:
             await asyncio.wait(waiting)
         link = self._link
-        self._drop(self._end)
+        self._drop(end)
         if link is not None:
             await link.release(self)
 

@@ -83,8 +83,10 @@ async def test_a_stream_does_not_resume_on_another_model():
 @asynchronous
 async def test_a_streaming_program_gives_the_offline_result_across_a_crash():
     signal = signals(1, 1, 48)
-    async with served(smoother().streaming("x", 2), sizes={"x": ("batch", 1, 8)}) as server:
+    live = smoother().streaming("x", 2)
+    async with served(live, sizes={"x": ("batch", 1, 8)}) as server:
         async with Client(server.url, checkpoint_frames=2) as client:
+            assert client.streaming_info == live.streaming_info and client.streaming_info.lookahead == 2
             stream, parts = await client.open(), []
             for block in np.split(signal, 6, 2):
                 parts.append((await stream.step(block))["y"])
@@ -93,6 +95,29 @@ async def test_a_streaming_program_gives_the_offline_result_across_a_crash():
             await until(lambda: server.seen.open_streams == 0)
     # A step always gives a whole block, so the result comes late by the look-ahead.
     np.testing.assert_array_equal(np.concatenate(parts, 2)[..., 2:], revenant.Session(smoother()).run(signal)[0])
+
+
+@asynchronous
+async def test_a_stream_goes_on_if_it_is_too_short_to_finish():
+    signal, offline = signals(1, 1, 6), smoother(padding=0)
+    async with served(offline.streaming("x", 2), sizes={"x": ("batch", 1, 3)}) as server, Client(server.url) as client:
+        stream = await client.open()
+        await stream.step(signal[..., :3])
+        with pytest.raises(revenant.Error, match="Give more"):
+            await stream.finish()
+        last = await stream.step(signal[..., 3:])
+        assert (await stream.finish())["y"].size == 0
+    np.testing.assert_array_equal(last["y"][..., 1:], revenant.Session(offline).run(signal)[0])
+
+
+@asynchronous
+async def test_an_infinity_spoils_no_other_stream_of_its_batch():
+    frames = signals(4, 1, WIDTH)
+    async with served(echo()) as server, Client(server.url) as client:
+        a, b = await client.open(), await client.open()
+        spoilt, good = await asyncio.gather(play(a, np.full_like(frames, np.inf)), play(b, frames))
+    assert np.isnan(spoilt).any() and max(server.seen.batches) == 2
+    np.testing.assert_allclose(good, unbroken(echo(), frames), rtol=1e-5)
 
 
 @asynchronous
@@ -170,7 +195,7 @@ async def test_misuse_of_the_client_is_named():
         ({"model": echo(), "max_streams": 0}, "max_streams"),
         ({"model": echo(), "max_message_bytes": 16}, "one frame may take"),
         ({"model": echo(), "options": {"thread": 2}}, "no option 'thread'"),
-        ({"model": smoother().streaming("x", 2)}, "only the batch may vary"),
+        ({"model": smoother().streaming("x", 2)}, r"(?s)only the batch may vary.*--shape.*x: float32"),
     ],
 )
 def test_an_application_that_cannot_run_is_refused_before_it_deploys(args, words):

@@ -35,11 +35,13 @@ def cluster():
             ray.shutdown()
 
 
-def deploy(folder, replicas):
+def deploy(folder, *flags):
+    """What the command says if it fails."""
     echo().save(folder / "echo.rvn")
     command = [sys.executable, "-m", "revenant.serve", folder / "echo.rvn", "--address", ADDRESS, "--host", "0.0.0.0"]
-    subprocess.run([*command, "--replicas", str(replicas)], check=True, env={**os.environ, "REVENANT_TOKEN": TOKEN})
-    wait_for("the worker's proxy", lambda: listens(WORKER, 8000))
+    environment = {**os.environ, "REVENANT_TOKEN": TOKEN}
+    result = subprocess.run([*command, *flags], stderr=subprocess.PIPE, text=True, env=environment)
+    return result.stderr if result.returncode else None
 
 
 def replicas():
@@ -143,16 +145,31 @@ async def test_streams_outlive_a_scale_down_and_an_update_from_a_config_file(clu
         await players.go_on()
         old = set(replicas())
         await asyncio.to_thread(apply, 1, 100)
-        await asyncio.to_thread(wait_for, "the old replicas to go", lambda: not old & set(players.homes()))
+        # On its way, a stream may stay for a moment on an old replica that is draining.
+        await asyncio.to_thread(wait_for, "a new replica", lambda: set(players.homes()) <= set(replicas()) - old)
         await players.go_on()
         assert set(players.homes()) == set(replicas())
         await players.compare()
     serve.delete("default")
 
 
+@pytest.mark.slow
+@asynchronous
+async def test_a_second_application_is_told_of_the_firsts_port_and_route(cluster, tmp_path):
+    assert deploy(tmp_path, "--name", "first", "--route", "/first") is None
+    for flags, words in (["--port", "8001"], "--port 8000, but got"), (["--route", "/first"], "/first"):
+        refusal = deploy(tmp_path, *flags)
+        assert words in refusal.splitlines()[-1] and "Traceback" not in refusal
+    with pytest.raises(revenant.Error, match="a served model's route"):
+        async with client(URLS[1] + "/second"):
+            pass
+    serve.delete("first")
+
+
 @asynchronous
 async def test_streams_outlive_a_replica_and_then_a_node(cluster, tmp_path):
-    deploy(tmp_path, 3)
+    assert deploy(tmp_path, "--replicas", "3") is None
+    wait_for("the worker's proxy", lambda: listens(WORKER, 8000))
     with pytest.raises(revenant.Error, match="token is missing or wrong"):
         async with Client(URLS):
             pass

@@ -3,6 +3,7 @@
 import ipaddress
 import os
 import re
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -35,6 +36,14 @@ def test_a_bad_argument_is_named(tmp_path, arguments, words):
     echo().save(tmp_path / "echo.rvn")
     result = subprocess.run([*COMMAND, tmp_path / "echo.rvn", *arguments], capture_output=True, text=True)
     assert result.returncode > 0 and words in result.stderr and "Traceback" not in result.stderr
+
+
+def test_a_port_is_not_shared_with_a_server_that_would_share_it(tmp_path):
+    require_own_network()
+    echo().save(tmp_path / "echo.rvn")
+    with socket.create_server(("127.0.0.1", 8000), reuse_port=True):
+        result = subprocess.run([*COMMAND, tmp_path / "echo.rvn"], capture_output=True, text=True, timeout=120)
+    assert result.returncode == 1 and "--port 8000: Address already in use" in result.stderr
 
 
 def run_example(index, folder):
@@ -74,11 +83,13 @@ async def test_by_default_it_serves_this_machine_alone_until_it_is_stopped(tmp_p
         np.testing.assert_allclose(outputs, unbroken(echo(), frames), rtol=1e-5)
         assert run_example(0, tmp_path) == "[[0. 0. 0. 0.]]\n"
         family = psutil.Process(server.pid).children(recursive=True)
-        sockets = [socket for process in family for socket in process.net_connections() if socket.status == "LISTEN"]
-        assert ("127.0.0.1", 8000) in [socket.laddr for socket in sockets]
-        for socket in sockets:
-            if not ipaddress.ip_address(socket.laddr.ip).is_loopback:
-                expect_guarded(socket.laddr.port)
+        addresses = [one.laddr for process in family for one in process.net_connections() if one.status == "LISTEN"]
+        assert ("127.0.0.1", 8000) in addresses
+        for address in addresses:
+            if not ipaddress.ip_address(address.ip).is_loopback:
+                expect_guarded(address.port)
+        with pytest.raises(OSError, match="in use"):
+            socket.create_server(("127.0.0.1", 8000), reuse_port=True)
     finally:
         server.terminate()
     assert server.wait() == 0

@@ -25,6 +25,20 @@ def test_an_offline_model_takes_each_signal_whole():
         np.testing.assert_array_equal(run({"x": x})["y"], revenant.Session(smoother()).run(x)[0])
 
 
+@pytest.mark.parametrize("stored", [np.asarray, np.ndarray.tolist])
+def test_floats_of_any_width_are_taken_and_pcm_is_not(stored):
+    run = RowRunner(packed(smoother()), [], {})
+    x = signals(1, 1, 9)
+    np.testing.assert_array_equal(run({"x": stored(x.astype(np.float64))})["y"], run({"x": x})["y"], strict=True)
+    assert "Scale PCM" in run({"x": stored(x.astype(np.int16))})["error"]
+
+
+def test_an_infinity_is_reported_only_where_it_spoils_the_outputs():
+    run = RowRunner(packed(smoother()), [], {})
+    assert run({"x": [[[np.inf, 0.0]]]})["y"].tolist() == [[[np.inf, np.inf]]]
+    assert "'x' holds an infinity" in run({"x": [[[np.inf, -np.inf]]]})["error"]
+
+
 @pytest.mark.parametrize(
     ("value", "words"),
     [

@@ -49,16 +49,14 @@ def lookup():
     return recorded(body).with_state("next_total", "total")
 
 
-def smoother(name="x"):
+def smoother(name="x", padding=2):
     """A model of whole signals [batch, 1, time] that looks two frames ahead."""
 
     def body(recording):
-        x = recording.input(name, "float32", (BATCH, 1, _native.symbol("time", 1, 1 << 20, None)))
+        x = recording.input(name, "float32", (BATCH, 1, _native.symbol("time", 5 - 2 * padding, 1 << 20, None)))
         kernel = _native.copy_of(np.array([[[1, 2, 4, 8, 16]]], np.float32))
-        recording.output(
-            "y",
-            _native.apply("conv", {"strides": (1,), "dilations": (1,), "pads": (2, 2), "groups": 1}, (x, kernel))[0],
-        )
+        attributes = {"strides": (1,), "dilations": (1,), "pads": (padding, padding), "groups": 1}
+        recording.output("y", _native.apply("conv", attributes, (x, kernel))[0])
 
     return recorded(body)
 

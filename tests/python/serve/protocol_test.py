@@ -26,7 +26,7 @@ async def test_hello_describes_one_frame():
     async with served(echo()) as server, wired(server.url) as wire:
         assert wire.hello[:12] == bytes(12)
         hello = json.loads(wire.hello[12:])
-        assert hello["version"] == 1 and not hello["is_streaming"]
+        assert hello["version"] == 1 and hello["streaming_info"] is None
         assert hello["inputs"] == [{"name": "x", "dtype": "float32", "shape": [1, WIDTH]}]
 
 
