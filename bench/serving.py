@@ -6,8 +6,10 @@ Half-way through, it asks for more streams than the server may hold. Exits with 
 """
 
 import argparse
+import array
 import asyncio
 import functools
+import gc
 import subprocess
 import sys
 import time
@@ -35,7 +37,7 @@ def random_frames(client: Client, count: int) -> list[list[np.ndarray]]:
 class Load:
     def __init__(self, streams: list[Stream], frames: list[list[np.ndarray]], period: float) -> None:
         self._streams, self._frames, self._period = streams, frames, period
-        self._latencies: list[float] = []
+        self._latencies = array.array("d")  # The garbage collector would walk a list.
         self.failures = 0
 
     async def play(self) -> None:
@@ -52,7 +54,7 @@ class Load:
         self.failures += result.exception() is not None
 
     def take_milliseconds(self) -> np.ndarray:
-        taken, self._latencies = self._latencies, []
+        taken, self._latencies = self._latencies, array.array("d")
         return np.array(taken) * 1000
 
 
@@ -79,6 +81,8 @@ async def measure(url: str, options: argparse.Namespace) -> bool:
     async with Client(url) as client:
         streams = await asyncio.gather(*(client.open() for _ in range(options.streams)))
         load = Load(streams, random_frames(client, 64), options.frame_ms / 1000)
+        # A full collection would otherwise stop the client for as long as it takes to walk every imported module.
+        gc.freeze()
         player = asyncio.create_task(load.play())
         await asyncio.sleep(WARM_UP_SECONDS)
         me = psutil.Process()

@@ -13,7 +13,7 @@ from revenant._error import Error, integer
 from revenant.serve._application import bound
 from revenant.serve._extra import require
 from revenant.serve._replica import is_loopback
-from revenant.serve._settings import TOKEN_VARIABLE, Settings, token_from
+from revenant.serve._settings import MOST_MESSAGE_BYTES, TOKEN_VARIABLE, Settings, token_from
 
 _NUMBERS = [setting for setting in dataclasses.fields(Settings) if setting.metadata]
 
@@ -86,6 +86,8 @@ def _serve(options: argparse.Namespace) -> None:
         # This keeps Ray's own ports on loopback, on Linux too, but for one in each replica. Ray's token guards that.
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
         os.environ["RAY_AUTH_MODE"] = "token"
+        # Ray would pass any message of over 100 KB through its object store, at the cost of a third process.
+        os.environ.setdefault("RAY_max_direct_call_object_size", str(MOST_MESSAGE_BYTES))
         # Two servers would otherwise share a port, and a client would reach either model.
         os.environ["SERVE_SOCKET_REUSE_PORT_ENABLED"] = "0"
     settings = {setting.name: getattr(options, setting.name) for setting in _NUMBERS}
