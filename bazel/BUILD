@@ -27,6 +27,15 @@ config_setting(
     visibility = ["//:__subpackages__"],
 )
 
+constraint_setting(name = "compatibility")
+
+# No platform has this, so a target that asks for it is skipped. The offline copy of @platforms cannot load its own.
+constraint_value(
+    name = "incompatible",
+    constraint_setting = ":compatibility",
+    visibility = ["//:__subpackages__"],
+)
+
 config_setting(
     name = "gcc_on_windows",
     constraint_values = [

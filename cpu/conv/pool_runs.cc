@@ -28,10 +28,13 @@ HWY_NOINLINE void pool_vectors(const WindowRuns& given, float divisor) {
   const hn::RebindToSigned<D> ints;
   constexpr int64_t kLanes = hn::MaxLanes(D());
   const WindowRuns runs = given;
-  const auto offsets = hn::Mul(hn::Iota(ints, 0), hn::Set(ints, static_cast<int32_t>(runs.x_lane)));
+  // A gather takes no negative offset, so a reversed input is read from its last lane.
+  const int32_t base_lane = runs.x_lane < 0 ? kLanes - 1 : 0;
+  const auto offsets =
+      hn::Mul(hn::Iota(ints, -base_lane), hn::Set(ints, static_cast<int32_t>(runs.x_lane)));
   const auto load = [&](const float* first) HWY_ATTR {
     if constexpr (kStride == kAnyStride) {
-      return hn::GatherIndex(d, first, offsets);
+      return hn::GatherIndex(d, first + base_lane * runs.x_lane, offsets);
     } else {
       return load_strided<kStride>(d, first);
     }

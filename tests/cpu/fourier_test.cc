@@ -35,13 +35,13 @@ class Fourier : public KernelTest {
     const int64_t places = op.onesided && !op.inverse ? length / 2 + 1 : length;
     return tabulate(x.dtype, {2, places, x.sizes[2], gives_real ? 1 : 2}, [&](const Ints& at) {
       const int64_t parts = x.sizes[3];
-      const Number* line = x.values.data() + (at[0] * x.sizes[1] * x.sizes[2] + at[2]) * parts;
+      const int64_t line = (at[0] * x.sizes[1] * x.sizes[2] + at[2]) * parts;
       Complex sum = 0;
       for (int64_t j = 0; j < length; ++j) {
         const bool is_mirrored = gives_real && 2 * j > length;
         const int64_t place = is_mirrored ? length - j : j;
         if (place >= x.sizes[1]) continue;
-        const Number* given = line + place * x.sizes[2] * parts;
+        const Number* given = &x.values[line + place * x.sizes[2] * parts];
         const Complex value(given[0], parts == 2 ? given[1] : 0);
         sum += (is_mirrored ? std::conj(value) : value) * roots[j * at[1] % length];
       }

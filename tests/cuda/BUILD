@@ -149,7 +149,7 @@ cc_binary(
     copts = UNOPTIMISED,
     linkopts = ["-fsanitize=thread"],
     target_compatible_with = select({
-        "//bazel:sanitized": ["@revenant_cuda//:usable"],
+        "//bazel:sanitized": ["//bazel:incompatible"],
         "//conditions:default": [],
     }),
     deps = [":on_double"],

@@ -14,7 +14,7 @@ sh_test(
         "@python",
     ],
     target_compatible_with = select({
-        "//bazel:sanitized": ["@platforms//:incompatible"],
+        "//bazel:sanitized": ["//bazel:incompatible"],
         "//conditions:default": [],
     }),
 )

@@ -27,7 +27,7 @@ genrule(
     outs = ["revenant-gpu.tar.gz"],
     cmd = "$(location pack) $@ $(STRIP) $(location //python:wheel) " + " ".join(["$(location %s)" % program for program in PROGRAMS]),
     target_compatible_with = select({
-        "//bazel:sanitized": ["@revenant_cuda//:usable"],
+        "//bazel:sanitized": ["//bazel:incompatible"],
         "//conditions:default": NEEDS_CUDA,
     }),
     toolchains = ["@rules_cc//cc:current_cc_toolchain"],

@@ -33,7 +33,7 @@ cc_binary(
     linkopts = ["-fsanitize=thread"],
     linkshared = True,
     target_compatible_with = select({
-        "//bazel:sanitized": ["@revenant_cuda//:usable"],
+        "//bazel:sanitized": ["//bazel:incompatible"],
         "//conditions:default": [],
     }),
     deps = [":libraries"],
