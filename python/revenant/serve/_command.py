@@ -3,10 +3,13 @@
 import argparse
 import contextlib
 import dataclasses
+import errno
+import functools
 import os
 import signal
 import socket
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 from revenant._error import Error, integer
@@ -49,12 +52,20 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _expect_free(host: str, port: int) -> None:
-    """Ray would tell only after it has started, among pages of logs."""
-    try:
-        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
-    except OSError as error:
-        raise Error(f"cannot listen on --host {host} and --port {port}: {error.strerror}", "io") from None
+@contextlib.contextmanager
+def _port_to_ourselves(host: str, port: int) -> Iterator[None]:
+    """Ray's proxy would share its port with another's, and a client would reach either model."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    with socket.socket(family, socket.SOCK_DGRAM) as claim:
+        try:
+            # A server that is still starting listens on nothing, but holds this.
+            claim.bind((host, port))
+            with socket.socket(family) as probe:
+                if probe.connect_ex((host, port)) == 0:
+                    raise OSError(errno.EADDRINUSE, os.strerror(errno.EADDRINUSE))
+        except OSError as error:
+            raise Error(f"cannot listen on --host {host} and --port {port}: {error.strerror}", "io") from None
+        yield
 
 
 def _start_own_cluster(ray: Any, options: argparse.Namespace) -> None:
@@ -63,7 +74,12 @@ def _start_own_cluster(ray: Any, options: argparse.Namespace) -> None:
 
 
 def _start_proxies(serve: Any, host: str, port: int) -> None:
-    serve.start(proxy_location="EveryNode", http_options={"host": host, "port": port})
+    start = functools.partial(serve.start, proxy_location="EveryNode", http_options={"host": host, "port": port})
+    try:
+        start()
+    except require("ray.exceptions").RayActorError:
+        # Ray replaces a proxy that hangs as it starts, but fails the call that waited for it.
+        start()
     # Proxies that run already stay where they are.
     running = serve.context._get_global_client().http_config
     if (running.host, running.port) != (host, port):
@@ -73,14 +89,14 @@ def _start_proxies(serve: Any, host: str, port: int) -> None:
         )
 
 
-def _serve(options: argparse.Namespace) -> None:
+def _serve(options: argparse.Namespace, held: contextlib.ExitStack) -> None:
     if token_from(None) is None and not is_loopback(options.host):
         raise Error(f"--host {options.host} is not loopback, so it needs a token. Set {TOKEN_VARIABLE}.")
     port = integer("--port", options.port, 1, 65535)
     if not options.route.startswith("/"):
         raise Error(f"--route: expected a path that starts with '/', but got {options.route!r}")
     if options.address is None:
-        _expect_free(options.host, port)
+        held.enter_context(_port_to_ourselves(options.host, port))
         # Ray reads these as it is imported.
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         # This keeps Ray's own ports on loopback, on Linux too, but for one in each replica. Ray's token guards that.
@@ -88,8 +104,6 @@ def _serve(options: argparse.Namespace) -> None:
         os.environ["RAY_AUTH_MODE"] = "token"
         # Ray would pass any message of over 100 KB through its object store, at the cost of a third process.
         os.environ.setdefault("RAY_max_direct_call_object_size", str(MOST_MESSAGE_BYTES))
-        # Two servers would otherwise share a port, and a client would reach either model.
-        os.environ["SERVE_SOCKET_REUSE_PORT_ENABLED"] = "0"
     settings = {setting.name: getattr(options, setting.name) for setting in _NUMBERS}
     application = bound(
         {"model": options.model, "sizes": dict(options.shape), **settings},
@@ -117,7 +131,8 @@ def _serve(options: argparse.Namespace) -> None:
 def main() -> int:
     options = _parser().parse_args()
     try:
-        _serve(options)
+        with contextlib.ExitStack() as held:
+            _serve(options, held)
     except (RuntimeError, OSError) as error:
         print(f"revenant-serve: {error}", file=sys.stderr)
         return 1

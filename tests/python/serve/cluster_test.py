@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -41,6 +42,7 @@ def deploy(folder, *flags):
     command = [sys.executable, "-m", "revenant.serve", folder / "echo.rvn", "--address", ADDRESS, "--host", "0.0.0.0"]
     environment = {**os.environ, "REVENANT_TOKEN": TOKEN}
     result = subprocess.run([*command, *flags], stderr=subprocess.PIPE, text=True, env=environment)
+    sys.stderr.write(result.stderr)
     return result.stderr if result.returncode else None
 
 
@@ -159,7 +161,7 @@ async def test_a_second_application_is_told_of_the_firsts_port_and_route(cluster
     assert deploy(tmp_path, "--name", "first", "--route", "/first") is None
     for flags, words in (["--port", "8001"], "--port 8000, but got"), (["--route", "/first"], "/first"):
         refusal = deploy(tmp_path, *flags)
-        assert words in refusal.splitlines()[-1] and "Traceback" not in refusal
+        assert re.search(f"^revenant-serve: .*{words}", refusal, re.MULTILINE) and "Traceback" not in refusal
     with pytest.raises(revenant.Error, match="a served model's route"):
         async with client(URLS[1] + "/second"):
             pass
@@ -169,7 +171,7 @@ async def test_a_second_application_is_told_of_the_firsts_port_and_route(cluster
 @asynchronous
 async def test_streams_outlive_a_replica_and_then_a_node(cluster, tmp_path):
     assert deploy(tmp_path, "--replicas", "3") is None
-    wait_for("the worker's proxy", lambda: listens(WORKER, 8000))
+    wait_for("both proxies", lambda: listens(WORKER, 8000) and listens(HEAD, 8000))
     with pytest.raises(revenant.Error, match="token is missing or wrong"):
         async with Client(URLS):
             pass

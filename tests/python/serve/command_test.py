@@ -1,5 +1,6 @@
 """revenant-serve, with a cluster of its own."""
 
+import contextlib
 import ipaddress
 import os
 import re
@@ -12,7 +13,7 @@ import grpc
 import numpy as np
 import psutil
 import pytest
-from cluster import require_own_network
+from cluster import listens, require_own_network, wait_for
 from harness import asynchronous
 from models import WIDTH, echo, signals, smoother, unbroken
 
@@ -88,9 +89,29 @@ async def test_by_default_it_serves_this_machine_alone_until_it_is_stopped(tmp_p
         for address in addresses:
             if not ipaddress.ip_address(address.ip).is_loopback:
                 expect_guarded(address.port)
-        with pytest.raises(OSError, match="in use"):
-            socket.create_server(("127.0.0.1", 8000), reuse_port=True)
     finally:
         server.terminate()
     assert server.wait() == 0
     assert all(process.status() == psutil.STATUS_ZOMBIE for process in psutil.wait_procs(family, 30)[1])
+
+
+@pytest.mark.slow
+def test_it_keeps_its_port_and_serves_though_its_first_proxy_hangs(tmp_path):
+    require_own_network()
+    echo().save(tmp_path / "echo.rvn")
+    server = psutil.Popen([*COMMAND, tmp_path / "echo.rvn"], stdout=subprocess.PIPE, text=True)
+    try:
+        proxies = []
+        while not proxies and server.poll() is None:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                proxies = [process for process in server.children(recursive=True) if "PROXY" in process.name()]
+        proxies[0].suspend()
+        second = subprocess.run([*COMMAND, tmp_path / "echo.rvn"], capture_output=True, text=True, timeout=120)
+        assert "Address already in use" in second.stderr
+        assert any(line.startswith("Serving") for line in server.stdout)
+        wait_for("the next proxy", lambda: listens("127.0.0.1", 8000))
+        with contextlib.suppress(psutil.NoSuchProcess):
+            proxies[0].kill()
+    finally:
+        server.terminate()
+    assert server.wait() == 0
