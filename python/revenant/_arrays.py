@@ -7,6 +7,11 @@ import numpy as np
 from revenant._error import Error
 
 
+def numpy_dtype(dtype: str) -> str:
+    """numpy has no bfloat16, and the package takes and gives float32 in its place."""
+    return "float32" if dtype == "bfloat16" else dtype
+
+
 def as_array(value: Any, name: str, dtype: str) -> Any:
     """A plain copy of `value`. Python's numbers become `dtype`, and complex ones a last axis of 2."""
     if hasattr(value, "detach"):  # PyTorch lends no tensor that needs a gradient, or is lazily conjugated.
@@ -25,7 +30,7 @@ def as_array(value: Any, name: str, dtype: str) -> Any:
     if array.dtype.kind == "c":
         array = np.stack([array.real, array.imag], -1)
     if dtype and not hasattr(value, "dtype"):
-        converted = array.astype("float32" if dtype == "bfloat16" else dtype)
+        converted = array.astype(numpy_dtype(dtype))
         if converted.dtype.kind != "f" and not np.array_equal(converted, array):
             raise Error(f"{name!r}: expected {dtype}, but got numbers that it cannot hold")
         return converted

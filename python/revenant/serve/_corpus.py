@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from revenant._arrays import as_array
+from revenant._arrays import as_array, numpy_dtype
 from revenant._error import Error, expect, integer
 from revenant._program import FilePath, Program, TensorInfo
 from revenant._session import Model, Session
@@ -26,11 +26,7 @@ def _input(port: TensorInfo, value: Any) -> np.ndarray:
         raise Error(f"input {port.name!r}: expected floats, but got {array.dtype}. Scale PCM samples first.")
     if np.isnan(array).any():
         raise Error(f"input {port.name!r} holds a NaN")
-    return array.astype(_numpy_dtype(port), copy=False)
-
-
-def _numpy_dtype(port: TensorInfo) -> str:
-    return "float32" if port.dtype == "bfloat16" else port.dtype
+    return array.astype(numpy_dtype(port.dtype), copy=False)
 
 
 def _expect_unspoilt(inputs: Mapping[str, np.ndarray], outputs: Sequence[np.ndarray]) -> None:
@@ -68,7 +64,7 @@ class RowRunner:
     def _nothing(self, port: TensorInfo) -> np.ndarray:
         """An empty array of the output's dtype and rank, which a column needs all its rows to share."""
         rank = len(port.shape or ()) + (1 if self._stepped else 0)
-        return np.zeros((0,) * max(rank, 1), _numpy_dtype(port))
+        return np.zeros((0,) * max(rank, 1), numpy_dtype(port.dtype))
 
     def _run(self, inputs: dict[str, np.ndarray]) -> Sequence[np.ndarray]:
         # A state keeps the sizes that it has taken, so a session would tie one row to the next.

@@ -9,6 +9,7 @@ from importlib.metadata import version
 
 import numpy as np
 
+from revenant._arrays import numpy_dtype
 from revenant._error import Error
 from revenant._pool import StreamPool
 from revenant._program import StreamingInfo, TensorInfo
@@ -23,8 +24,7 @@ MAX_REASON_BYTES = 256
 
 
 def _port(info: TensorInfo, shape: Sequence[int]) -> TensorInfo:
-    # numpy has no bfloat16, and the package takes and gives float32 in its place.
-    return TensorInfo(info.name, "float32" if info.dtype == "bfloat16" else info.dtype, tuple(shape))
+    return TensorInfo(info.name, numpy_dtype(info.dtype), tuple(shape))
 
 
 def _batch_axis(one: Sequence[int], many: Sequence[int], count: int) -> int | None:
