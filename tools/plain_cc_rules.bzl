@@ -51,9 +51,11 @@ def _compile(ctx, source, headers, flags):
 def _library_info(ctx):
     headers, flags = _offer_headers(ctx)
     libraries = ctx.attr.deps + ctx.attr.implementation_deps
-    all_headers = _gather("headers", headers, libraries)
+    sources = [file for file in ctx.files.srcs if file.extension in ["c", "cc"]]
+    private_headers = [file for file in ctx.files.srcs if file not in sources]
+    all_headers = _gather("headers", headers + private_headers, libraries)
     all_flags = _gather("compile_flags", flags, libraries)
-    objects = [_compile(ctx, source, all_headers, all_flags) for source in ctx.files.srcs]
+    objects = [_compile(ctx, source, all_headers, all_flags) for source in sources]
     return _LibraryInfo(
         compile_flags = _gather("compile_flags", flags, ctx.attr.deps),
         headers = _gather("headers", headers, ctx.attr.deps),
@@ -92,7 +94,7 @@ _ATTRIBUTES = {
     "include_prefix": attr.string(),
     "linkopts": attr.string_list(),
     "linkstatic": attr.bool(doc = "Linking is always static."),
-    "srcs": attr.label_list(allow_files = [".c", ".cc"]),
+    "srcs": attr.label_list(allow_files = [".c", ".cc", ".h", ".inc"]),
     "static_library": attr.label(allow_single_file = [".a"]),
     "strip_include_prefix": attr.string(values = ["", "/"]),
 }
