@@ -165,7 +165,7 @@ class Client:
             except exceptions.InvalidStatus as error:
                 self._trouble = Error(f"{url}: cannot connect: {error}. Is the path a served model's route?", "io")
             except (OSError, exceptions.WebSocketException) as error:
-                self._trouble = Error(f"{url}: cannot connect: {error or type(error).__name__}", "io")
+                self._trouble = Error(f"{url}: cannot connect: {str(error) or type(error).__name__}", "io")
             except Error as error:
                 self._trouble = Error(f"{url}: {error}", error.kind)
             else:

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from harness import asynchronous, served, until, wired
 from models import BATCH, WIDTH, echo, lookup, signals, smoother, time_major, unbroken
+from websockets.asyncio.server import serve
 
 import revenant
 from revenant.serve import Client, application
@@ -67,6 +68,14 @@ async def test_a_stream_leaves_a_server_that_has_gone_silent():
             after = await play(stream, frames[10:])
     assert second.seen.batches
     np.testing.assert_allclose(np.concatenate([before, after]), unbroken(echo(), frames), rtol=1e-5)
+
+
+@asynchronous
+async def test_a_server_that_never_speaks_is_named_as_a_timeout():
+    async with serve(lambda connection: connection.wait_closed(), "127.0.0.1", 0) as server:
+        with pytest.raises(revenant.Error, match=r"cannot connect: (TimeoutError|timed out)"):
+            async with Client(f"ws://127.0.0.1:{server.sockets[0].getsockname()[1]}", reply_seconds=1):
+                pass
 
 
 @asynchronous
