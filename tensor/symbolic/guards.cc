@@ -1,6 +1,7 @@
 #include "revenant/tensor/symbolic/guards.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "revenant/base/text.h"
 
@@ -62,6 +63,47 @@ std::optional<bool> prove_zero(const Dim& difference) {
   return std::nullopt;
 }
 
+// "To the end" is spelled with numbers too extreme to subtract.
+bool is_extreme(const Dim& dim) {
+  constexpr int64_t kExtreme = int64_t{1} << 62;
+  return !dim.is_symbolic() && (dim.value() <= -kExtreme || dim.value() >= kExtreme);
+}
+
+// How far from zero `dim` can be while its symbols are small.
+double magnitude(const Dim& dim) {
+  constexpr double kSmall = 256;
+  double total = 0;
+  for (const Term& term : Polynomial::terms_of(dim)) {
+    double part = std::abs(static_cast<double>(term.coefficient));
+    for (const auto& factor : term.factors) {
+      const DimRange& range = factor->symbol.range;
+      const auto least = static_cast<double>(std::clamp<int64_t>(0, range.min, range.max));
+      part *=
+          std::max({kSmall, std::abs(least), magnitude(factor->left), magnitude(factor->right)});
+    }
+    total += part;
+  }
+  return total;
+}
+
+// No real size comes near an extreme, though its range is open. An expression with huge numbers or
+// high powers may, so only its bounds count.
+std::optional<bool> prove_against_extreme(const Guard& guard) {
+  constexpr double kLargestOrdinary = 0x1p38;
+  const bool is_size_left = guard.left.is_symbolic();
+  const Dim& size = is_size_left ? guard.left : guard.right;
+  const int64_t extreme = (is_size_left ? guard.right : guard.left).value();
+  const auto holds_at = [&](int64_t value) {
+    return is_size_left ? compare(value, guard.relation, extreme)
+                        : compare(extreme, guard.relation, value);
+  };
+  if (magnitude(size) < kLargestOrdinary) return holds_at(0);
+  const int64_t low = lower_bound(size);
+  const int64_t high = upper_bound(size);
+  const bool answer = holds_at(std::max(low, std::min(extreme, high)));
+  return holds_at(low) == answer && holds_at(high) == answer ? std::optional(answer) : std::nullopt;
+}
+
 // The answer to a comparison in the user's code, which the program must then keep true.
 bool decide(const Guard& guard) {
   if (const std::optional<bool> proved = prove(guard)) return *proved;
@@ -102,13 +144,7 @@ std::optional<bool> prove(const Guard& guard) {
   if (!guard.left.is_symbolic() && !guard.right.is_symbolic()) {
     return compare(guard.left.value(), guard.relation, guard.right.value());
   }
-  // "To the end" is spelled with numbers too extreme to subtract. No size comes near them.
-  constexpr int64_t kExtreme = int64_t{1} << 62;
-  for (const Dim* side : {&guard.left, &guard.right}) {
-    if (side->is_symbolic() || (side->value() > -kExtreme && side->value() < kExtreme)) continue;
-    return side == &guard.left ? compare(side->value(), guard.relation, 0)
-                               : compare(0, guard.relation, side->value());
-  }
+  if (is_extreme(guard.left) || is_extreme(guard.right)) return prove_against_extreme(guard);
   const Dim difference = guard.left - guard.right;
   if (guard.relation == Relation::kAtLeast) {
     if (proves_not_negative(difference)) return true;

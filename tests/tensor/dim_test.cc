@@ -72,6 +72,35 @@ TEST(Dim, SimplifyingBoundsAndSpellingKeepTheValue) {
   }
 }
 
+TEST(Dim, AnOrdinarySizeNeverReachesAnExtreme) {
+  const Dim size = Dim("batch") * Dim("time") * 160 - 1;
+  for (const int64_t end : {INT64_MAX, INT64_MAX - 1, int64_t{1} << 62}) {
+    EXPECT_TRUE(min(size, end).same_as(size));
+    EXPECT_TRUE(max(-size, -end).same_as(-size));
+    EXPECT_TRUE(size != end);
+  }
+}
+
+TEST(Dim, AHugeExpressionMayPassAnExtreme) {
+  constexpr int64_t kExtreme = int64_t{1} << 62;
+  const auto huge = [](const Dim& n) {
+    const Dim cube = n * n * n;
+    return Shape{n + kExtreme, n * (kExtreme / 16), max(n * (kExtreme / 16), 7),
+                 cube * cube * cube * cube * cube};
+  };
+  const Shape sizes = huge(Dim("n"));
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    EXPECT_TRUE(min(sizes[i], INT64_MAX).same_as(sizes[i]));
+    EXPECT_EQ(symbolic::prove({sizes[i], symbolic::Relation::kEqual, kExtreme}), std::nullopt);
+    for (const int64_t n : {0, 16, 18}) {
+      const int64_t value = huge(n)[i].value();
+      EXPECT_EQ(symbolic::evaluate(max(sizes[i], kExtreme), {{"n", n}}), std::max(value, kExtreme));
+      EXPECT_EQ(symbolic::evaluate(max(-kExtreme, -sizes[i]), {{"n", n}}),
+                std::max(-kExtreme, -value));
+    }
+  }
+}
+
 TEST(Dim, BadSpellingsAreRefused) {
   for (const std::string& source : {std::string("a +"), std::string("min(a"), std::string("`a"),
                                     std::string("a b"), std::string(500, '(')}) {
