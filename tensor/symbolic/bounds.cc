@@ -8,7 +8,12 @@ namespace {
 
 __extension__ using Wide = __int128;
 
+// The extremes of int64_t stand for infinities, so neither may be a bound on the wrong side.
 struct Interval {
+  Interval() = default;
+  Interval(int64_t from, int64_t to)
+      : low(std::min<int64_t>(from, INT64_MAX - 1)), high(std::max<int64_t>(to, INT64_MIN + 1)) {}
+
   int64_t low = INT64_MIN;
   int64_t high = INT64_MAX;
 };
@@ -80,8 +85,9 @@ bool is_modest(const Dim& dim) {
 // Intervals alone cannot see that time - min(time, 3) or time - time//2 is never negative.
 // Opening up one atom at a time lets the symbols cancel.
 int64_t refined_lower_bound(const Dim& dim, int depth) {
+  if (!dim.is_symbolic()) return dim.value();
   const int64_t plain = plain_interval(dim).low;
-  if (!dim.is_symbolic() || depth == 0 || !is_modest(dim)) return plain;
+  if (depth == 0 || !is_modest(dim)) return plain;
   for (const Term& term : Polynomial::of(dim).terms) {
     if (term.factors.size() != 1 || term.factors[0]->kind == Atom::Kind::kSymbol) continue;
     const Atom& atom = *term.factors[0];
@@ -112,8 +118,9 @@ constexpr int kRefinementDepth = 4;
 int64_t lower_bound(const Dim& dim) { return refined_lower_bound(dim, kRefinementDepth); }
 
 int64_t upper_bound(const Dim& dim) {
+  if (!dim.is_symbolic()) return dim.value();
   const int64_t plain = plain_interval(dim).high;
-  if (!dim.is_symbolic() || !is_modest(dim)) return plain;
+  if (!is_modest(dim)) return plain;
   const int64_t negated = lower_bound(-dim);
   return is_unbounded(negated) ? plain : std::min(plain, -negated);
 }

@@ -101,6 +101,20 @@ TEST(Dim, AHugeExpressionMayPassAnExtreme) {
   }
 }
 
+TEST(Dim, BoundsHoldWhereAnExtremeIsAnOperand) {
+  const Dim n("n", {.min = 1, .max = 30});
+  const Dim minus_one("minus_one", {.min = -1, .max = -1});
+  for (const Dim& size : {INT64_MAX / n, INT64_MIN / n, minus_one * INT64_MAX}) {
+    for (const int64_t at : {1, 7, 30}) {
+      const std::optional<int64_t> value = symbolic::evaluate(size, {{"n", at}, {"minus_one", -1}});
+      EXPECT_LE(symbolic::lower_bound(size), value) << size;
+      EXPECT_GE(symbolic::upper_bound(size), value) << size;
+    }
+  }
+  EXPECT_EQ(symbolic::lower_bound(INT64_MAX), INT64_MAX);
+  EXPECT_EQ(symbolic::upper_bound(INT64_MIN), INT64_MIN);
+}
+
 TEST(Dim, BadSpellingsAreRefused) {
   for (const std::string& source : {std::string("a +"), std::string("min(a"), std::string("`a"),
                                     std::string("a b"), std::string(500, '(')}) {
